@@ -1,0 +1,1 @@
+"""Surehand: a Franka controller that moves no further than its learned model has earned."""

@@ -1,0 +1,1 @@
+"""The arm's owner and its back ends."""

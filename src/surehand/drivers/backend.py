@@ -1,0 +1,38 @@
+"""What the driver needs of an arm, real or simulated."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from surehand.messages import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The arm's sensors: (7,) each, in rad, rad/s and N m."""
+
+    position: Array
+    velocity: Array
+    torque: Array
+    fault: str = ""  # the cause and its remedy, for as long as the arm cannot move
+
+
+class Backend(Protocol):
+    """An arm under joint-velocity control. Creating one moves nothing, and no method but `close` blocks a tick."""
+
+    def clock(self) -> float:
+        """The arm's time in s, from 0 at the first call. It never stalls, even on a dead link."""
+
+    def read(self, time: float) -> Reading:
+        """The sensors at `time` on that clock: a simulator runs up to it, a real arm gives its latest."""
+
+    def send(self, velocity: Array) -> None:
+        """Ramp towards a velocity, and brake if no other follows within the dead-man time. Zero is a stop."""
+
+    def recover(self) -> None:
+        """Start to clear a fault. Readings show when it has gone."""
+
+    def diagnostics(self) -> dict[str, float]:
+        """Figures on the link's health."""
+
+    def close(self) -> None:
+        """Bring the arm to rest, then let go of it."""

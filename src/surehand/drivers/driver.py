@@ -1,0 +1,91 @@
+"""The driver stage: applies fresh, sound commands, and brakes on anything else."""
+
+import secrets
+from collections import Counter
+
+import numpy as np
+
+from surehand.drivers.backend import Backend
+from surehand.kernels.actuator import ramped
+from surehand.messages import JOINTS, Array, Command, Measurement
+from surehand.robot.arm import Arm
+
+
+class Driver:
+    def __init__(self, arm: Arm, backend: Backend) -> None:
+        self.backend = backend
+        self.session = secrets.randbits(63)
+        self.fault = ""
+        self.refused: Counter[str] = Counter()
+        self.missed_ticks = 0  # those with no command, from the first command on
+        self.commanded_ticks = 0
+        self._arm = arm
+        self._speed_cap = arm.speed_cap()
+        self._tick = -1
+        self._applied: Array = np.zeros(JOINTS)
+        self._ramp: Array = np.zeros(JOINTS)
+        self._next: Array | None = None
+        self._backend_fault = ""
+        self._recovering = False
+        self._ramp_after(self._applied, 0.0)  # compiles before the first tick
+
+    def accept(self, command: Command) -> None:
+        """Keep a command for the next tick. A refused one is counted by its cause."""
+        if cause := self._flaw(command):
+            self.refused[cause] += 1
+            if cause == "repeated":  # two senders disagree, or one replays: trust neither
+                self._next = np.zeros(JOINTS)
+        else:
+            self._next = command.velocity
+
+    def _flaw(self, command: Command) -> str:
+        velocity, actuator = command.velocity, self._arm.actuator
+        if command.session != self.session or command.tick != self._tick + 1:
+            return "stale"
+        if self._next is not None:
+            return "repeated"
+        if not np.isfinite(velocity).all():
+            return "non_finite"
+        if not np.array_equal(command.previous, self._applied):
+            return "mismatched"
+        change = np.abs(velocity - self._ramp_after(self._applied, actuator.period))
+        too_sudden = velocity.any() and (change > 1.001 * actuator.acceleration * actuator.period).any()
+        return "over_limit" if too_sudden or (np.abs(velocity) > self._speed_cap).any() else ""
+
+    def _ramp_after(self, command: Array, elapsed: float) -> Array:
+        return ramped(self._ramp, command, self._arm.actuator.acceleration, elapsed)[1]
+
+    def tick(self, tick: int) -> Measurement:
+        """Read the arm and apply this tick's command. After skipped ticks the command is stale, and the arm brakes."""
+        settings, skipped = self._arm.settings, tick - self._tick - 1
+        reading = self.backend.read(tick * settings.period)
+        elapsed = (skipped + 1) * settings.period
+        self._ramp = self._ramp_after(self._applied, min(elapsed, settings.dead_man))
+        if elapsed > settings.dead_man:
+            self._ramp = self._ramp_after(np.zeros(JOINTS), elapsed - settings.dead_man)
+        if self._recovering and not reading.fault:
+            self.fault, self._recovering = "", False
+        if reading.fault and (reading.fault != self._backend_fault or not self.fault):
+            self.fail(reading.fault, recovering=self._recovering)
+        self._backend_fault = reading.fault
+        command, self._next = (None if skipped else self._next), None
+        if command is not None:
+            self.commanded_ticks += 1
+        elif self.commanded_ticks:
+            self.missed_ticks += skipped + 1
+        self._applied = np.zeros(JOINTS) if command is None or self.fault else command
+        self._tick = tick
+        self.backend.send(self._applied)
+        return Measurement(
+            self.session, tick, reading.position, reading.velocity, reading.torque, self._ramp, self._applied, self.fault
+        )
+
+    def fail(self, cause: str, recovering: bool = False) -> None:
+        """Latch a fault: the arm brakes at the next tick, and stays still until `recover`."""
+        self.fault, self._recovering = cause, recovering
+
+    def recover(self) -> None:
+        """Clear the latched fault as soon as the arm reports none."""
+        if self.fault:
+            self._recovering = True
+            self.backend.recover()

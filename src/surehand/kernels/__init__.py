@@ -1,0 +1,1 @@
+"""Compiled maths on plain arrays."""

@@ -1,0 +1,67 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from surehand.paths import CACHE
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-adds are welcome, but a NaN must stay a NaN.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+@cache
+def _fingerprint(path: Path) -> str:
+    """A hash of a module and the kernel modules it imports: numba itself misses a change in a callee's file."""
+    source = path.read_text(encoding="utf-8")
+    imported = re.findall(r"^from surehand\.kernels\.(\w+) import", source, flags=re.MULTILINE)
+    parts = [source, *(_fingerprint(path.with_name(f"{name}.py")) for name in imported)]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(CACHE / "kernels" / _fingerprint(Path(function.__code__.co_filename)))
+    try:
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that may allocate. It is cached on disk and releases the GIL."""
+    return _cached(function, _nrt=True)
+
+
+def lean(function: Function) -> Function:
+    """Like `kernel`, for a function that allocates nothing, and so skips counting references to its arrays."""
+    return _cached(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper into its callers."""
+    return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )
+
+
+@intrinsic(prefer_literal=True)
+def stack(_: Any, count: Any, dtype: Any) -> Any:
+    """A pointer to `count` (a constant) numbers on the caller's stack, for `numba.carray`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = cgutils.alloca_once(builder, context.get_data_type(dtype.dtype), size=count.literal_value)
+        pointer.align = 64
+        return pointer
+
+    return types.CPointer(dtype.dtype)(count, dtype), generate

@@ -1,0 +1,127 @@
+"""What the stages pass to each other in one tick. Joint arrays are (7,), in SI units, joint 1 first.
+
+`session` changes when the driver restarts. `epoch` changes when the gate starts, latches, resets or loses
+a stage, and a move lives only in the epoch in which it was asked for.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+JOINTS = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    """The driver's report at the start of a tick."""
+
+    session: int
+    tick: int
+    position: Array
+    velocity: Array
+    torque: Array
+    ramp: Array  # the velocity that the actuator's ramp has reached
+    applied: Array  # the command in force from this tick to the next
+    fault: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ArmState:
+    """The filtered state at the start of a tick."""
+
+    session: int
+    tick: int
+    position: Array
+    velocity: Array
+    covariance: Array  # (7, 2, 2), of each joint's position and velocity
+    external_torque: Array
+    ramp: Array
+    applied: Array
+    fault: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """The action wanted for `tick + 1`, computed from the state of `tick`."""
+
+    session: int
+    tick: int
+    epoch: int
+    action: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """Joint positions after each action, with both variances in rad². All are (steps, 7)."""
+
+    actions: Array
+    mean: Array
+    aleatoric: Array
+    epistemic: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """What a model expects of a proposal, and what it makes of the window that has just ended."""
+
+    proposal: Proposal
+    model: str  # content hash
+    future: Prediction  # the command in flight, the action held for the dead-man time, then a stop
+    past: Prediction  # under the applied commands; has no steps until a whole window has been seen
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """The velocity to apply at `tick`, provided that `previous` was applied at the tick before."""
+
+    session: int
+    tick: int
+    velocity: Array
+    previous: Array
+
+
+class Reason(StrEnum):
+    """Why the gate decided as it did."""
+
+    CLEAR = "clear"
+    ESCAPE = "escape"
+    JOINT_LIMIT = "joint_limit"
+    VELOCITY = "velocity"
+    ACCELERATION = "acceleration"
+    WORKSPACE = "workspace"
+    OBSTACLE = "obstacle"
+    SELF_COLLISION = "self_collision"
+    LEFT_TUBE = "left_tube"
+    STALE = "stale"
+    INVALID = "invalid"
+    UNCALIBRATED = "uncalibrated"
+    STOPPED = "stopped"
+    FAULT = "fault"
+    CONTACT = "contact"
+    LINK_LOST = "link_lost"
+    RECALIBRATE = "recalibrate"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The gate's decision on the proposal made from the state of `tick`."""
+
+    session: int
+    tick: int
+    epoch: int
+    admitted: bool
+    latched: bool
+    reason: Reason
+    detail: str
+    margin: float  # room left at the tightest limit, in its unit: negative by how much it is broken
+    bound: float  # the tube's radius in σ, multiplier included
+    multiplier: float
+    miss_rate: float  # of the bound, over recent windows in motion
+    speed_cap: Array
+    commissioning: bool  # the wide margins are in force
+    proposed: Array
+    action: Array

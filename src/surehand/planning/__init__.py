@@ -1,0 +1,1 @@
+"""From a goal or a policy to each tick's proposal."""

@@ -1,0 +1,1 @@
+"""The arm: limits, kinematics and collision geometry."""

@@ -1,0 +1,1 @@
+"""What users describe: obstacles, goals and tasks."""
