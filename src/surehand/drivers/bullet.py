@@ -25,6 +25,7 @@ DAMPING = np.array([150.0, 150, 120, 100, 30, 30, 15])  # N m s/rad
 FRICTION_SHARE = np.array([1, 1, 1, 1, 1 / 3, 1 / 3, 1 / 3])
 SENSOR_NOISE = np.array([[1e-5], [1e-3], [0.05]])  # standard deviations in rad, rad/s and N m
 GRAVITY = 9.81
+OUTSIDE_GAIN = 0.3  # of the servo's running estimate of the outside load, each step
 
 
 class BulletBackend:
@@ -57,10 +58,10 @@ class BulletBackend:
         self._schedule: deque[tuple[float, Array]] = deque()  # commands on their way, with their arrival times
         self._command, self._ramp, self._wanted_velocity = np.zeros((3, JOINTS))
         self._expiry = math.inf
-        self._ramp_position = self.position + self._payload_torque(settings.sim.payload) / STIFFNESS
+        self._outside = -self._payload_torque(settings.sim.payload)
+        self._ramp_position = self.position - self._outside / STIFFNESS
         self._wanted = self._ramp_position.copy()
-        self._torque = pin.computeGeneralizedGravity(arm.model, self._data, self.position).copy()
-        self._torque += self._payload_torque(settings.sim.payload)
+        self._torque = pin.computeGeneralizedGravity(arm.model, self._data, self.position) - self._outside
 
     def _load_arm(self) -> None:
         root = ElementTree.fromstring(urdf(self._arm.name, visuals=False))
@@ -177,8 +178,11 @@ class BulletBackend:
         spring = STIFFNESS * (self._wanted - self.position + step * slip) + DAMPING * slip
         self._wanted += step * wanted_velocity
         self._wanted_velocity = wanted_velocity
-        acceleration += np.linalg.solve(pin.crba(model, data, self.position) + self._implicit, spring)
-        torque = pin.rnea(model, data, self.position, self.velocity, acceleration)
+        mass = pin.crba(model, data, self.position).copy()
+        bias = pin.nonLinearEffects(model, data, self.position, self.velocity).copy()
+        # The implicit step must know the outside load, or the light wrist would be far softer than its stiffness.
+        acceleration += np.linalg.solve(mass + self._implicit, spring + self._outside)
+        torque = mass @ acceleration + bias - self._outside
         self._torque = np.minimum(np.maximum(torque, -self._torque_limit), self._torque_limit)
         body, joints, client = self._body, self._joints, self._client
         forces = (self._torque + self.push).tolist()
@@ -186,7 +190,9 @@ class BulletBackend:
         bullet.stepSimulation(client)
         states = bullet.getJointStates(body, joints, client)
         self.position = np.array([state[0] for state in states])
-        self.velocity = np.array([state[1] for state in states])
+        velocity = np.array([state[1] for state in states])
+        self._outside += OUTSIDE_GAIN * (mass @ (velocity - self.velocity) / step + bias - self._torque - self._outside)
+        self.velocity = velocity
         if self.on_step:
             self.on_step(self.position, self.velocity)
 
