@@ -1,0 +1,13 @@
+# Why a move or a query ended.
+uint8 SUCCESS=0
+uint8 INVALID_INPUT=1
+uint8 UNREACHABLE=2
+uint8 GOAL_IN_COLLISION=3
+uint8 NO_ROUTE=4
+uint8 TIMEOUT=5
+uint8 CANCELED=6
+uint8 PREEMPTED=7
+uint8 VETOED=8
+uint8 STOPPED=9
+uint8 NOT_READY=10
+uint8 WRONG_SOURCE=11
