@@ -1,0 +1,1 @@
+"""Builds the ROS packages and runs the XML launch files where `ros2 launch` is not installed."""
