@@ -1,6 +1,7 @@
 """What the driver needs of an arm, real or simulated."""
 
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from typing import Protocol
 
 from surehand.messages import Array
@@ -12,7 +13,7 @@ class Reading:
 
     position: Array
     velocity: Array
-    torque: Array
+    torque: Array  # the total, gravity included
     fault: str = ""  # the cause and its remedy, for as long as the arm cannot move
 
 
@@ -20,10 +21,10 @@ class Backend(Protocol):
     """An arm under joint-velocity control. Creating one moves nothing, and no method but `close` blocks a tick."""
 
     def clock(self) -> float:
-        """The arm's time in s, from 0 at the first call. It never stalls, even on a dead link."""
+        """The arm's time in s, from 0 at the first call. It may wait for a late state, but runs on over a dead link."""
 
     def read(self, time: float) -> Reading:
-        """The sensors at `time` on that clock: a simulator runs up to it, a real arm gives its latest."""
+        """The sensors at `time` on that clock: a simulator runs up to it, a real arm carries its latest to it."""
 
     def send(self, velocity: Array) -> None:
         """Ramp towards a velocity, and brake if no other follows within the dead-man time. Zero is a stop."""
@@ -36,3 +37,11 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Bring the arm to rest, then let go of it."""
+
+
+def is_loopback(address: str) -> bool:
+    """Whether an address is 127.x.y.z. A host name never counts, since it could resolve to a real arm."""
+    try:
+        return IPv4Address(address).is_loopback
+    except ValueError:
+        return False
