@@ -1,0 +1,417 @@
+"""The real arm, through franky. No other module imports franky."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib import metadata
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import NamedTuple
+
+import franky
+import numpy as np
+import pinocchio as pin
+
+from surehand.drivers.backend import Reading, is_loopback
+from surehand.errors import ErrorCode, InputError
+from surehand.messages import JOINTS, Array
+from surehand.robot.arm import Arm
+
+TESTED_SERVER = 10
+LAST_PANDA_SERVER = 5
+WHEEL_INDEX = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
+# The first libfranka release that speaks each robot server version.
+FIRST_LIBFRANKA = {
+    3: (0, 5, 0),
+    4: (0, 8, 0),
+    5: (0, 9, 1),
+    6: (0, 10, 0),
+    7: (0, 13, 3),
+    8: (0, 14, 1),
+    9: (0, 15, 0),
+    10: (0, 18, 0),
+}
+
+POLL = 0.004  # s between looks at the arm's state
+LONGEST_TICK = 0.05  # s
+CONNECT_TIMEOUT = 20.0  # s; libfranka waits for ever on a server that accepts and then says nothing
+CLOSE_TIMEOUT = 10.0  # s
+LINGER = 1.0  # s of zero commands that keep the control loop open, so that a pause costs no new handshake
+HAND_MASS = 0.73  # kg
+LOAD_GYRATION = 0.03  # m, assumed: a body with mass needs an inertia, and the settings give none
+
+RESET = "then call safety_gate/reset"
+LINK_LOST = f"the link to the arm is lost: check the cable and that FCI is active in Desk, {RESET}"
+NO_ANSWER = "the arm accepts a connection but does not answer: close any other program that is connected to it"
+MODE_REMEDIES = {
+    franky.RobotMode.UserStopped: "the user stop is pressed: release it",
+    franky.RobotMode.Guiding: "the arm is being guided: let go of its buttons and select Execution mode in Desk",
+    franky.RobotMode.Reflex: "a reflex stopped the arm: remove its cause",
+    franky.RobotMode.AutomaticErrorRecovery: "the arm is recovering from an error: wait for it",
+    franky.RobotMode.Other: "the arm is not ready: unlock its joints and activate FCI in Desk",
+}
+
+
+def build_server_version() -> int | None:
+    """The robot server version that the installed wheel speaks. None for a build with no libfranka inside."""
+    with suppress(metadata.PackageNotFoundError):
+        for file in metadata.files("franky-control") or ():
+            if found := re.fullmatch(r"libfranka\b.*\.so\.(\d+)\.(\d+)\.(\d+)", file.name):
+                release = tuple(map(int, found.groups()))
+                return max((server for server, first in FIRST_LIBFRANKA.items() if first <= release), default=None)
+    return None
+
+
+def install_command(server: int) -> str:
+    """The command that swaps in the franky build for a robot server version."""
+    return f"pip install --force-reinstall --no-deps franky-control==2.0.0 --extra-index-url {WHEEL_INDEX}/{server}/"
+
+
+class Scheduling(NamedTuple):
+    """A thread's scheduling policy and priority."""
+
+    policy: int
+    parameters: os.sched_param
+
+    @classmethod
+    def current(cls) -> "Scheduling":
+        return cls(os.sched_getscheduler(0), os.sched_getparam(0))
+
+    def apply(self) -> None:
+        os.sched_setscheduler(0, *self)
+
+
+@contextmanager
+def _scheduling_restored() -> Iterator[None]:
+    before = Scheduling.current()
+    try:
+        yield
+    finally:
+        before.apply()
+
+
+def connect(address: str, realtime: bool) -> tuple[franky.Robot, Scheduling]:
+    """A connection, and the scheduling that libfranka gave this thread and that is taken back here."""
+    config = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
+    try:
+        with _scheduling_restored():
+            return franky.Robot(address, realtime_config=config), Scheduling.current()
+    except franky.IncompatibleVersionException as error:
+        server = int(re.findall(r"server version: (\d+)", str(error))[0])
+        cause = f"the arm speaks server version {server} and this franky build does not: run {install_command(server)}"
+    except franky.RealtimeException as error:
+        cause = f"no real-time control ({_brief(error)}): run surehand doctor with the arm's address for the remedy"
+    except franky.NetworkException as error:
+        remedy = "check the address and the cable, activate FCI in Desk, and let UDP from the arm through the firewall"
+        cause = f"cannot reach the arm at {address} ({_brief(error)}): {remedy}"
+    except franky.Exception as error:
+        remedy = "release the user stop, and in Desk clear any error, unlock the joints and activate FCI"
+        cause = f"the arm refused the connection ({_brief(error)}): {remedy}"
+    raise InputError(cause, ErrorCode.NOT_READY)
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).removeprefix("libfranka: ").split()).rstrip(".!")
+
+
+def mode_fault(state: franky.RobotState) -> str:
+    """Why the arm's mode allows no motion and what to press, or nothing."""
+    remedy = MODE_REMEDIES.get(state.robot_mode, "")
+    errors = state.current_errors
+    names = [name for name in dir(errors) if getattr(errors, name) is True] if remedy else []
+    return f"{remedy} ({', '.join(names)})" if names else remedy
+
+
+def model_of(robot: franky.Robot) -> str | None:
+    """The arm's model, from its own URDF or, for an arm too old to send one, from its server version."""
+    if named := re.search(r'<robot[^>]*\sname="(fr3|fer|panda)', getattr(robot, "model_urdf", "")):
+        return "fr3" if named[1] == "fr3" else "panda"
+    if server := build_server_version():
+        return "panda" if server <= LAST_PANDA_SERVER else "fr3"
+    return None
+
+
+def _check_identity(robot: franky.Robot, arm: Arm) -> None:
+    """Raise an InputError unless the connected arm and its end effector are those that `arm` describes."""
+    if (model := model_of(robot)) not in (None, arm.name):
+        raise InputError(f"robot: the settings say {arm.name}, but the arm is of model {model}")
+    state, hand = robot.state, _hand_in_flange(arm)
+    configured = np.asarray(state.F_T_EE.matrix)
+    tip = hand * pin.SE3(np.eye(3), np.array(arm.settings.tool.offset))
+    same_frame = any(np.allclose(configured, ours.homogeneous, atol=2e-3) for ours in (hand, tip))
+    if not same_frame or abs(state.m_ee - HAND_MASS) > 0.05:
+        raise InputError(
+            f"tool: the arm's end effector has {state.m_ee:.2f} kg and its TCP at {configured[:3, 3].round(4)} m from "
+            f"the flange, where the Franka Hand has {HAND_MASS} kg and {hand.translation.round(4)} m, turned by -45°: "
+            "select the Franka Hand in Desk, and declare what it carries in tool.mass, tool.centre and tool.offset"
+        )
+
+
+def _hand_in_flange(arm: Arm) -> pin.SE3:
+    flange = arm.model.frames[arm.model.getFrameId(f"{arm.name}_link8")]
+    return flange.placement.actInv(arm.hand_tcp)
+
+
+def _set_limits(robot: franky.Robot, arm: Arm) -> None:
+    """Make franky's ramp the one that the prior assumes. franky's own ceilings are those of the other model.
+
+    The dynamics factor goes into the limits. As a factor on each motion it would scale a lowered ceiling, and that
+    joint would brake more weakly than the gate expects.
+    """
+    spec, factor = arm.spec, arm.settings.dynamics_factor
+    velocity = np.minimum(spec.velocity, robot.joint_velocity_limit.max)
+    for name, wanted, ceiling, table in (
+        ("dynamics_factor", arm.actuator.acceleration, robot.joint_acceleration_limit.max, spec.acceleration),
+        ("speed", arm.speed_cap(), velocity, spec.velocity),
+    ):
+        if (wanted > ceiling).any():
+            most = np.floor(100 * np.min(ceiling / np.array(table))) / 100
+            raise InputError(f"{name}: this franky build allows at most {most:g} on the {arm.name}")
+    robot.joint_velocity_limit.set(velocity)
+    robot.joint_acceleration_limit.set(arm.actuator.acceleration)
+    robot.joint_jerk_limit.set(np.minimum(factor * np.array(spec.jerk), robot.joint_jerk_limit.max))
+
+
+def _set_load_and_thresholds(robot: franky.Robot, arm: Arm) -> None:
+    tool, hardware = arm.settings.tool, arm.settings.hardware
+    centre = _hand_in_flange(arm).act(np.array(tool.centre))
+    robot.set_load(tool.mass, centre.tolist(), (tool.mass * LOAD_GYRATION**2 * np.eye(3)).ravel().tolist())
+    robot.set_collision_behavior(hardware.collision_torque, hardware.collision_wrench)
+
+
+class _ArmClock:
+    """The arm's time in s, pieced together from its states, and from the host's clock where they fail."""
+
+    def __init__(self) -> None:
+        self.heard = 0.0  # the time of the latest state
+        self.silence = 0.0  # how long the next one has been awaited
+        self._told = 0.0
+        self._looked = monotonic()
+
+    def hear(self, elapsed: float | None) -> None:
+        """Note a state `elapsed` s after the last one, or the first after a gap of unknown length."""
+        self.heard = max(self.heard, self._told) if elapsed is None else self.heard + elapsed
+        self.silence, self._looked = 0.0, monotonic()
+
+    def now(self, wait_for_arm: bool) -> float:
+        host = monotonic()
+        self.silence += min(host - self._looked, LONGEST_TICK)  # a pause of this process is no silence of the arm
+        self._looked = host
+        self._told = max(self._told, self.heard + (min(self.silence, 1.5 * POLL) if wait_for_arm else self.silence))
+        return self._told
+
+
+class _Request(NamedTuple):
+    velocity: Array | None  # None asks only for a fresh state
+    expiry: float
+    done: threading.Event
+
+
+class FrankyBackend:
+    """Any franky call can block on a dead link, so one thread makes them all, and a tick waits for it only briefly.
+
+    Every fault latches until `recover`. Raises an InputError if the arm cannot be reached or is not as configured.
+    """
+
+    def __init__(self, arm: Arm) -> None:
+        hardware = arm.settings.hardware
+        if not hardware.robot_ip:
+            raise InputError("hardware.robot_ip: give the arm's address; there is no default")
+        if not hardware.realtime and not is_loopback(hardware.robot_ip):
+            raise InputError("hardware.realtime: may be false only for a rehearsal, at an address 127.x.y.z")
+        self._arm = arm
+        self._speed_cap = arm.speed_cap()
+        self._dead_man = franky.Duration(round(1000 * arm.settings.dead_man))
+        self._zeros_left = 0
+        self._origin: float | None = None
+        self._requests: SimpleQueue[_Request] = SimpleQueue()
+        self._started, self._recover, self._closing = (threading.Event() for _ in range(3))
+        self._lock = threading.RLock()  # over the clock, the reading and the fault; never held across a franky call
+        self._clock = _ArmClock()
+        self._reading = Reading(*np.zeros((3, JOINTS)))
+        self._fault = ""
+        self._link_lost = False
+        self._stop_sent = False
+        self._success_rate = 1.0
+        self._robot: franky.Robot | None = None
+        self._state_time: float | None = None
+        self._refusal: InputError | None = InputError(NO_ANSWER, ErrorCode.NOT_READY)
+        self._thread = threading.Thread(target=self._serve, name="franky", daemon=True)
+        self._thread.start()
+        self._started.wait(CONNECT_TIMEOUT)
+        if self._refusal:
+            self._closing.set()
+            raise self._refusal
+
+    def clock(self) -> float:
+        with self._lock:
+            now = self._clock.now(wait_for_arm=not self._fault)
+            if self._clock.silence > self._arm.settings.gate.link_timeout / 2:  # the gate then learns the cause
+                self._latch(LINK_LOST, link_lost=True)
+            if self._origin is None:
+                self._origin = now
+            return now - self._origin
+
+    def read(self, time: float) -> Reading:
+        self._ask(None)
+        with self._lock:
+            self.clock()
+            reading, period = self._reading, self._arm.settings.period
+            if self._fault:
+                return replace(reading, fault=self._fault)
+            # A millisecond of jitter in the tick would otherwise look like a milliradian of model error.
+            early = min(max(time + (self._origin or 0.0) - self._clock.heard, -period), period)
+            return replace(reading, position=reading.position + early * reading.velocity)
+
+    def send(self, velocity: Array) -> None:
+        # franky would accept such a command, then end its control loop with no ramp. A NaN fails the comparison.
+        if velocity.shape != (JOINTS,) or not (np.abs(velocity) <= self._speed_cap).all():
+            self._latch(f"a command was not finite or over the speed limit: mend its sender, {RESET}")
+        elif velocity.any():
+            self._zeros_left = self._arm.settings.ticks(LINGER)
+            self._ask(velocity.copy())
+        elif self._zeros_left:
+            self._zeros_left -= 1
+            self._ask(np.zeros(JOINTS))
+
+    def recover(self) -> None:
+        with self._lock:
+            if self._fault:
+                self._recover.set()
+
+    def diagnostics(self) -> dict[str, float]:
+        """The share of the last 100 control packets that came in time, and the age in s of the latest state."""
+        return {"command_success_rate": self._success_rate, "state_age": self._clock.silence}
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(CLOSE_TIMEOUT)
+
+    def _ask(self, velocity: Array | None) -> None:
+        if not self._fault:
+            settings = self._arm.settings
+            request = _Request(velocity, monotonic() + settings.dead_man, threading.Event())
+            self._requests.put(request)
+            request.done.wait(settings.period / 4)
+
+    def _latch(self, fault: str, link_lost: bool = False) -> None:
+        """Keep the first cause: later ones follow from it."""
+        with self._lock:
+            self._fault = self._fault or fault
+            self._link_lost |= link_lost
+
+    # What follows runs in the franky thread.
+
+    def _serve(self) -> None:
+        try:
+            self._prepare(clear_reflex=False)
+            self._refusal = None
+        except Exception as error:
+            # A new exception, because this one's traceback would keep the connection open.
+            self._refusal = InputError(_brief(error), getattr(error, "code", ErrorCode.NOT_READY))
+            self._robot = None
+        self._started.set()
+        while not self._refusal and not self._closing.is_set():
+            try:
+                self._serve_once()
+            except (franky.NetworkException, franky.ProtocolException):
+                self._latch(LINK_LOST, link_lost=True)
+                self._robot = None
+            except Exception as error:
+                self._latch(f"franky failed ({_brief(error)}): remove the cause, {RESET}")
+        with suppress(Exception):  # a control loop that failed has already stopped the arm
+            self._come_to_rest()
+        self._robot = None
+
+    def _serve_once(self) -> None:
+        try:
+            request = self._requests.get(timeout=POLL)
+        except Empty:
+            request = None
+        if self._recover.is_set():
+            self._try_recovery()
+        elif self._robot:
+            self._exchange(self._robot, request)
+        if request:
+            request.done.set()
+
+    def _exchange(self, robot: franky.Robot, request: _Request | None) -> None:
+        """Pass on a command, then take in the arm's state."""
+        aborted = ""
+        try:
+            moving = not robot.poll_motion()  # raises the control loop's error, once only
+            if self._fault:
+                if moving and not self._stop_sent:
+                    self._move(robot, franky.JointVelocityStopMotion())
+                self._stop_sent = True
+            elif request and request.velocity is not None and monotonic() < request.expiry:
+                if moving or request.velocity.any():
+                    self._move(robot, franky.JointVelocityMotion(request.velocity, self._dead_man))
+                request.done.set()
+        except franky.ControlException as error:
+            aborted = _brief(error)
+        state = robot.state
+        remedy = mode_fault(state)
+        with self._lock:
+            self._take_in(state)
+            if remedy or aborted:
+                self._latch(f"{remedy or f'the arm ended the motion ({aborted}): remove the cause'}, {RESET}")
+
+    def _move(self, robot: franky.Robot, motion: franky.JointVelocityMotion) -> None:
+        # Since libfranka 0.18 the 1 kHz thread does not raise its own priority: it inherits this thread's.
+        with _scheduling_restored():
+            self._control_scheduling.apply()
+            robot.move(motion, asynchronous=True)
+
+    def _take_in(self, state: franky.RobotState) -> None:
+        state_time = state.time.to_sec()
+        if state_time == self._state_time:
+            return
+        self._clock.hear(None if self._state_time is None or self._link_lost else state_time - self._state_time)
+        self._state_time = state_time
+        self._reading = Reading(np.array(state.q), np.array(state.dq), np.array(state.tau_J))
+        if state.robot_mode == franky.RobotMode.Move and state.control_command_success_rate:  # else it is not measured
+            self._success_rate = state.control_command_success_rate
+
+    def _come_to_rest(self) -> None:
+        if self._robot and not self._robot.poll_motion():
+            self._move(self._robot, franky.JointVelocityStopMotion())
+            self._robot.join_motion()
+
+    def _try_recovery(self) -> None:
+        try:
+            with suppress(Exception):  # the error of the last motion is the one being cleared
+                if not self._link_lost:
+                    self._come_to_rest()
+            self._prepare(clear_reflex=True)
+        except Exception as error:
+            with self._lock:
+                self._fault = f"recovery failed: {_brief(error)}, {RESET} again"
+                self._link_lost |= isinstance(error, franky.NetworkException)
+                self._recover.clear()
+
+    def _prepare(self, clear_reflex: bool) -> None:
+        """Connect if need be, check and configure the idle arm, and set the fault to whatever still blocks it."""
+        if self._link_lost or not self._robot:
+            self._robot = self._state_time = None  # a Robot never works again after a lost link, and blocks a new one
+            hardware = self._arm.settings.hardware
+            self._robot, self._control_scheduling = connect(hardware.robot_ip, hardware.realtime)
+        robot = self._robot
+        if clear_reflex and robot.state.robot_mode == franky.RobotMode.Reflex:
+            robot.recover_from_errors()
+        _check_identity(robot, self._arm)
+        _set_limits(robot, self._arm)
+        state = robot.state
+        if not (remedy := mode_fault(state)):
+            _set_load_and_thresholds(robot, self._arm)
+            state = robot.state
+        with self._lock:
+            self._take_in(state)
+            self._fault = remedy and f"{remedy}, {RESET}"
+            self._link_lost = self._stop_sent = False
+            self._recover.clear()
+            while not self._requests.empty():  # nothing sent before a fault may move the arm after it
+                self._requests.get()
