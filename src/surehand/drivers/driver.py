@@ -44,6 +44,8 @@ class Driver:
             return "stale"
         if self._next is not None:
             return "repeated"
+        if velocity.shape != (JOINTS,):
+            return "malformed"
         if not np.isfinite(velocity).all():
             return "non_finite"
         if not np.array_equal(command.previous, self._applied):
@@ -63,6 +65,7 @@ class Driver:
         self._ramp = self._ramp_after(self._applied, min(elapsed, settings.dead_man))
         if elapsed > settings.dead_man:
             self._ramp = self._ramp_after(np.zeros(JOINTS), elapsed - settings.dead_man)
+        was_latched = bool(self.fault)  # a command sent during a fault must not outlive it
         if self._recovering and not reading.fault:
             self.fault, self._recovering = "", False
         if reading.fault and (reading.fault != self._backend_fault or not self.fault):
@@ -73,11 +76,18 @@ class Driver:
             self.commanded_ticks += 1
         elif self.commanded_ticks:
             self.missed_ticks += skipped + 1
-        self._applied = np.zeros(JOINTS) if command is None or self.fault else command
+        self._applied = np.zeros(JOINTS) if command is None or was_latched or self.fault else command
         self._tick = tick
         self.backend.send(self._applied)
         return Measurement(
-            self.session, tick, reading.position, reading.velocity, reading.torque, self._ramp, self._applied, self.fault
+            self.session,
+            tick,
+            reading.position,
+            reading.velocity,
+            reading.torque,
+            self._ramp,
+            self._applied,
+            self.fault,
         )
 
     def fail(self, cause: str, recovering: bool = False) -> None:
