@@ -32,17 +32,19 @@
 
   <!-- A value is read as YAML twice, by launch and by the node. This prefix of two block scalars keeps it text. -->
   <let name="text" value="|-&#10; !!str |-&#10;  "/>
+  <!-- In Jazzy, a literal '' does not equal an empty argument. -->
+  <let name="empty" value=""/>
 
   <!-- Later values win, and an argument that is left out sets nothing. -->
-  <set_parameters_from_file filename="$(var config)" unless="$(equals $(var config) '')"/>
+  <set_parameters_from_file filename="$(var config)" unless="$(equals $(var config) $(var empty))"/>
   <set_parameter name="backend" value="$(var backend)"/>
   <set_parameter name="hardware.robot_ip" value="$(var text)$(var robot_ip)" if="$(equals $(var backend) franky)"/>
-  <set_parameter name="robot" value="$(var text)$(var robot)" unless="$(equals $(var robot) '')"/>
-  <set_parameter name="scene" value="$(var text)$(var scene)" unless="$(equals $(var scene) '')"/>
-  <set_parameter name="model" value="$(var text)$(var model)" unless="$(equals $(var model) '')"/>
-  <set_parameter name="calibration" value="$(var text)$(var calibration)" unless="$(equals $(var calibration) '')"/>
-  <set_parameter name="source" value="$(var text)$(var source)" unless="$(equals $(var source) '')"/>
-  <set_parameter name="commission" value="$(var commission)" unless="$(equals $(var commission) '')"/>
+  <set_parameter name="robot" value="$(var text)$(var robot)" unless="$(equals $(var robot) $(var empty))"/>
+  <set_parameter name="scene" value="$(var text)$(var scene)" unless="$(equals $(var scene) $(var empty))"/>
+  <set_parameter name="model" value="$(var text)$(var model)" unless="$(equals $(var model) $(var empty))"/>
+  <set_parameter name="calibration" value="$(var text)$(var calibration)" unless="$(equals $(var calibration) $(var empty))"/>
+  <set_parameter name="source" value="$(var text)$(var source)" unless="$(equals $(var source) $(var empty))"/>
+  <set_parameter name="commission" value="$(var commission)" unless="$(equals $(var commission) $(var empty))"/>
 
   <!-- XML cannot test an exit status: ros2 launch ends with any of these nodes, surehand launch only on bad input. -->
   <group unless="$(equals $(var nodes) planning)">

@@ -199,9 +199,7 @@ class _Scope:
         if not _NAMESPACE.fullmatch(namespace):
             raise InputError(f"namespace {namespace!r}: use letters, digits and _, and start no part with a digit")
         program = workspace.executable(self._get(element, "pkg"), name)
-        # Naming the interpreter works where a script's first line cannot, in a path with spaces.
-        argv = [sys.executable, str(program), "--ros-args", "-r", f"__ns:={namespace}", *self.parameters]
-        self.processes.append(Process(name, argv, dict(self.environment)))
+        self._add(name, [str(program), "--ros-args", "-r", f"__ns:={namespace}", *self.parameters])
 
     def _do_executable(self, element: Element) -> None:
         # Split before substituting, so that a value with spaces stays one word.
@@ -211,7 +209,13 @@ class _Scope:
                 argv.append("")
             else:
                 argv[-1] += self._evaluate(part)
-        self.processes.append(Process(self._get(element, "name"), argv, dict(self.environment)))
+        self._add(self._get(element, "name"), argv)
+
+    def _add(self, name: str, argv: list[str]) -> None:
+        if Path(argv[0]).is_relative_to(workspace.INSTALL):
+            # A script's first line cannot name an interpreter whose path has spaces.
+            argv = [sys.executable, *argv]
+        self.processes.append(Process(name, argv, dict(self.environment)))
 
 
 def _holds_parameters(content: dict[str, object]) -> bool:

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Mapping
 from importlib import metadata, util
 from pathlib import Path
 
@@ -22,6 +23,7 @@ PREFIX = Path(sys.prefix)
 # A build belongs to one Python environment, so each has its own folder in the cache.
 ROOT = SOURCES.parent if IN_CHECKOUT else CACHE / f"ros2_ws-{hashlib.sha256(bytes(PREFIX)).hexdigest()[:12]}"
 INSTALL = ROOT / "install"
+_ACTIVATE_HEADING = "\n# Surehand's ROS packages\n"
 
 
 def build() -> None:
@@ -42,10 +44,8 @@ def build() -> None:
 
 
 def environment() -> dict[str, str]:
-    """This process's environment with the built workspace sourced."""
-    script = 'COLCON_CURRENT_PREFIX="$1" && . "$1/local_setup.sh" >&2 && env -0'
-    listing = subprocess.check_output(["sh", "-c", script, "sh", INSTALL], env=_underlay())
-    return dict(os.fsdecode(entry).split("=", 1) for entry in listing.split(b"\0") if entry)
+    """This process's environment with the built workspace added."""
+    return _prepend(_search_paths(), _underlay())
 
 
 def executable(package: str, name: str) -> Path:
@@ -54,9 +54,9 @@ def executable(package: str, name: str) -> Path:
 
 
 def link_into_venv() -> None:
-    """Let the checkout's virtual environment import the packages, and source them when it is activated."""
-    folders = [*INSTALL.glob("surehand_msgs/**/*-packages"), SOURCES / "surehand_ros"]
-    Path(sysconfig.get_path("purelib"), "surehand_workspace.pth").write_text("".join(f"{path}\n" for path in folders))
+    """Let the checkout's virtual environment import the packages, and export their paths when it is activated."""
+    paths = _search_paths()
+    Path(sysconfig.get_path("purelib"), "surehand_workspace.pth").write_text("\n".join(paths["PYTHONPATH"]))
     if _uses_ros_wheels():
         # The wheels put this folder on every Python's library path, which is where type support is looked up.
         for library in INSTALL.glob("surehand_msgs/lib/*.so"):
@@ -65,11 +65,27 @@ def link_into_venv() -> None:
                 link.unlink(missing_ok=True)
                 link.symlink_to(library)
     activate = PREFIX / "bin" / "activate"
-    setup = shlex.quote(str(INSTALL / "local_setup.sh"))
-    # Beside the wheels, colcon leaves an empty entry in the library path, which would mean the working directory.
-    line = f"if [ -f {setup} ]; then . {setup}; LD_LIBRARY_PATH=${{LD_LIBRARY_PATH%:}}; fi\n"
-    if line not in (text := activate.read_text()):
-        activate.write_text(f"{text}\n{line}")
+    original, _, _ = activate.read_text().partition(_ACTIVATE_HEADING)
+    exports = [f'export {name}={shlex.quote(":".join(paths[name]))}"${{{name}:+:${name}}}"\n' for name in paths]
+    activate.write_text(original + _ACTIVATE_HEADING + "".join(exports))
+
+
+def _search_paths() -> dict[str, list[str]]:
+    """What sourcing the workspace adds. Colcon's own scripts fail in a path with spaces."""
+    modules = sorted([*INSTALL.glob("*/lib/*/*-packages"), *INSTALL.glob("*/local/lib/*/*-packages")])
+    if IN_CHECKOUT:
+        modules.insert(0, ROOT / "build" / "surehand_ros")
+    return {
+        "AMENT_PREFIX_PATH": [str(INSTALL / package) for package in PACKAGES],
+        "CMAKE_PREFIX_PATH": [str(INSTALL / "surehand_msgs")],
+        "LD_LIBRARY_PATH": [str(INSTALL / "surehand_msgs" / "lib")],
+        "PYTHONPATH": [str(folder) for folder in modules],
+    }
+
+
+def _prepend(paths: Mapping[str, list[str]], variables: Mapping[str, str]) -> dict[str, str]:
+    joined = {name: ":".join(filter(None, [*folders, variables.get(name)])) for name, folders in paths.items()}
+    return {**variables, **joined}
 
 
 def _uses_ros_wheels() -> bool:
@@ -78,19 +94,16 @@ def _uses_ros_wheels() -> bool:
 
 def _underlay() -> dict[str, str]:
     """The environment of ROS itself. With the wheels, the Python environment is the ROS prefix."""
-    variables = dict(os.environ)
-    if _uses_ros_wheels():
-        for name, folder in (("AMENT_PREFIX_PATH", PREFIX), ("CMAKE_PREFIX_PATH", PREFIX), ("PATH", PREFIX / "bin")):
-            variables[name] = os.pathsep.join(filter(None, [str(folder), variables.get(name)]))
-    return variables
+    wheels = {"AMENT_PREFIX_PATH": [sys.prefix], "CMAKE_PREFIX_PATH": [sys.prefix], "PATH": [str(PREFIX / "bin")]}
+    return _prepend(wheels if _uses_ros_wheels() else {}, os.environ)
 
 
 def _fingerprint(package: str) -> str:
     """A hash of all that a build depends on."""
     digest = hashlib.sha256(f"{PREFIX} {ROOT} {sys.version_info[:2]} {os.environ.get('ROS_DISTRO')}".encode())
     source = SOURCES / package
-    # A checkout's build links to these folders' files, so it need not follow their contents.
-    linked = (package, "launch", "config") if IN_CHECKOUT else ()
+    # A checkout's build links to the nodes' folder and to each file of these, so edits need no rebuild.
+    linked = ("launch", "config") if IN_CHECKOUT else ()
     for path in sorted([*source.glob("*"), *source.glob("*/**/*")]):
         name = path.relative_to(source)
         if not path.is_file() or "__pycache__" in name.parts or (IN_CHECKOUT and name.parts[0] == package):
