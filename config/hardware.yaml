@@ -2,7 +2,7 @@
 /**:
   ros__parameters:
     dynamics_factor: 0.2
-    speed: 0.25
+    speed: 0.3
     workspace:
       lower: [-0.3, -0.7, 0.02]
       upper: [0.85, 0.7, 1.1]

@@ -43,6 +43,12 @@ class ArmState:
     applied: Array
     fault: str = ""
 
+    @classmethod
+    def at_rest(cls, position: Array) -> "ArmState":
+        """A state that is known exactly, and belongs to no tick."""
+        velocity, torque, ramp, applied = np.zeros((4, JOINTS))
+        return cls(0, 0, position, velocity, np.zeros((JOINTS, 2, 2)), torque, ramp, applied)
+
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
@@ -123,5 +129,6 @@ class Verdict:
     miss_rate: float  # of the bound, over recent windows in motion
     speed_cap: Array
     commissioning: bool  # the wide margins are in force
+    interrupted: bool  # the epoch is not the gate's first
     proposed: Array
     action: Array

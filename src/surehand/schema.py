@@ -2,7 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -70,16 +71,33 @@ class Schema(BaseModel):
     @classmethod
     def parse(cls, data: Any, source: object = None) -> Self:
         """Validate plain data, or raise an InputError that names `source` and each bad field."""
-        try:
+        with _explained(source):
             return cls.model_validate(data)
-        except ValidationError as error:
-            causes = "; ".join(map(_describe, error.errors()[:MAX_REPORTED_ERRORS]))
-            raise InputError(f"{source}: {causes}" if source else causes) from None
+
+    @classmethod
+    def parse_json(cls, text: str, source: object) -> Self:
+        with _explained(source):
+            return cls.model_validate_json(text)
 
     @classmethod
     def read(cls, path: Path | str) -> Self:
         """Read a YAML or JSON file."""
         return cls.parse(read_yaml(Path(path)), path)
+
+    def write(self, path: Path) -> None:
+        """Write JSON. A reader sees the old file or the new one, never a part."""
+        partial = path.with_name(f".{path.name}.partial")
+        partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        partial.replace(path)
+
+
+@contextmanager
+def _explained(source: object) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        causes = "; ".join(map(_describe, error.errors()[:MAX_REPORTED_ERRORS]))
+        raise InputError(f"{source}: {causes}" if source else causes) from None
 
 
 def _describe(error: Any) -> str:

@@ -180,3 +180,12 @@ def flatten(record: Schema, prefix: str = "") -> Iterator[tuple[str, Any, FieldI
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value, field
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """Split `name=value`. The value stays text for the setting to read, but a list is split at its commas."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"expected KEY=VALUE, got {text!r}")
+    lists = {name for name, default, _ in flatten(Settings()) if isinstance(default, tuple)}
+    return name, [part.strip() for part in value.strip("[] ").split(",")] if name in lists else value

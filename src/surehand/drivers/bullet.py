@@ -90,12 +90,11 @@ class BulletBackend:
         self._payload_link = index["payload"]
         bullet.setGravity(0, 0, -GRAVITY, client)
         bullet.setPhysicsEngineParameter(fixedTimeStep=self._step, numSolverIterations=20, physicsClientId=client)
-        for link in range(-1, count):
-            bullet.changeDynamics(body, link, linearDamping=0, angularDamping=0, physicsClientId=client)
-            if link >= 0:
-                bullet.changeDynamics(body, link, collisionMargin=0.0, physicsClientId=client)
-        for joint, value in zip(self._joints, self.position, strict=True):
-            bullet.resetJointState(body, joint, value, physicsClientId=client)
+        bullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, physicsClientId=client)
+        for number in range(count):
+            bullet.changeDynamics(body, number, collisionMargin=0.0, physicsClientId=client)
+        for number, value in zip(self._joints, self.position, strict=True):
+            bullet.resetJointState(body, number, value, physicsClientId=client)
         for finger in (index[name] for name in self._arm.finger_names):
             bullet.resetJointState(body, finger, FINGER_OPENING, physicsClientId=client)
             bullet.setJointMotorControl2(

@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable
 from functools import cache
@@ -9,8 +10,8 @@ from typing import Any, TypeVar
 
 import numba
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 from surehand.paths import CACHE
 
@@ -56,12 +57,21 @@ def inline(function: Function) -> Function:
 
 
 @intrinsic(prefer_literal=True)
-def stack(_: Any, count: Any, dtype: Any) -> Any:
-    """A pointer to `count` (a constant) numbers on the caller's stack, for `numba.carray`."""
+def scratch(_: Any, shape: Any, dtype: Any) -> Any:
+    """An uninitialised array on the caller's stack. `shape` is a tuple of constants."""
+    if not all(isinstance(size, types.IntegerLiteral) for size in shape):
+        return None
+    sizes, array_type = [size.literal_value for size in shape], types.Array(dtype.dtype, len(shape), "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = cgutils.alloca_once(builder, context.get_data_type(dtype.dtype), size=count.literal_value)
-        pointer.align = 64
-        return pointer
+        with builder.goto_entry_block():
+            data = builder.alloca(context.get_data_type(dtype.dtype), size=math.prod(sizes))
+        data.align = 64
+        item = dtype.dtype.bitwidth // 8
+        strides = [item * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        array = context.make_array(array_type)(context, builder)
+        constants = [[context.get_constant(types.intp, n) for n in numbers] for numbers in (sizes, strides)]
+        populate_array(array, data, *constants, itemsize=item, meminfo=None)
+        return array._getvalue()
 
-    return types.CPointer(dtype.dtype)(count, dtype), generate
+    return array_type(shape, dtype), generate

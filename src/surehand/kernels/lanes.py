@@ -61,10 +61,14 @@ def _define(function: Any, emit: Callable[..., Any], scalar: Any = None, result:
 
         return result(operands), generate
 
-    @overload(function, strict=False, jit_options={"forceinline": True})
-    def choose(*operands: Any) -> Any:
-        return (lambda *operands: lowered(operands)) if _lanes in operands else scalar
+    def unary(x: Any) -> Any:
+        return (lambda x: lowered((x,))) if x == _lanes else scalar
 
+    def binary(x: Any, y: Any) -> Any:
+        return (lambda x, y: lowered((x, y))) if _lanes in (x, y) else scalar
+
+    choose = unary if emit.__code__.co_argcount == 2 else binary
+    overload(function, strict=False, jit_options={"forceinline": True})(choose)
     return function
 
 
@@ -104,7 +108,7 @@ larger = _function(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y), la
 smaller = _function(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y), lambda x, y: x if x < y else y)
 sqrt = _function(_llvm("sqrt"), lambda x: math.sqrt(x))
 any_below = _function(_any_below, lambda x, y: x < y, types.boolean)
-like = _function(lambda b, model, x: x, lambda model, x: x)  # x, as lanes if the model is
+like = _function(lambda b, x, y: y, lambda x, y: y)  # the second, as lanes if the first is
 _nearest = _function(_llvm("rint"), lambda x: math.floor(x + 0.5))
 _exp2_whole = _function(_power_of_two, lambda x: 2.0**x)
 

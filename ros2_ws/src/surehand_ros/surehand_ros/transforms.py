@@ -8,8 +8,9 @@ from pathlib import Path
 import rclpy
 from ament_index_python.packages import PackageNotFoundError, get_package_prefix
 from rclpy.executors import ExternalShutdownException
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
+
+from surehand_ros.topics import LATCHED
 
 PUBLISHER = "robot_state_publisher"
 
@@ -18,8 +19,7 @@ def wait_for_description() -> str:
     rclpy.init()
     node = rclpy.create_node(PUBLISHER)
     received: list[String] = []
-    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    node.create_subscription(String, "robot_description", received.append, latched)
+    node.create_subscription(String, "robot_description", received.append, LATCHED)
     try:
         while not received:
             rclpy.spin_once(node)

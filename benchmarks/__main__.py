@@ -1,0 +1,36 @@
+"""Runs one benchmark, or all that need no outside data, and prints their figures."""
+
+import argparse
+import importlib
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[variable] = "1"
+
+NAMES = ("reach", "speed", "realtime")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("name", nargs="?", choices=NAMES)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    parser.add_argument("--full", action="store_true", help="run the case counts that take over 20 minutes")
+    parser.add_argument("--share", type=float, default=1.0, help="run only this share of the cases, for a quick look")
+    options = parser.parse_args()
+    figures = []
+    for name in [options.name] if options.name else NAMES:
+        for figure in importlib.import_module(f"benchmarks.{name}").run(options):
+            print(figure, flush=True)
+            figures.append(figure)
+    if options.json:
+        options.json.write_text(json.dumps([asdict(figure) for figure in figures], indent=2) + "\n", encoding="utf-8")
+    return int(any(figure.met is False for figure in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,11 @@
+# The filtered state at the start of a tick. Joint 1 comes first, and units are SI.
+std_msgs/Header header
+uint64 session  # changes when the driver restarts
+uint64 tick
+float64[7] position
+float64[7] velocity
+float64[28] covariance  # for each joint, the 2 x 2 matrix of its position and velocity
+float64[7] external_torque
+float64[7] ramp
+float64[7] applied
+string fault

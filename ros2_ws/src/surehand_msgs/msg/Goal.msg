@@ -1,0 +1,13 @@
+uint8 POSE=0
+uint8 POSITION=1  # the orientation is left free
+uint8 JOINTS=2
+uint8 kind
+
+geometry_msgs/PoseStamped pose  # of the TCP. An empty frame is the base.
+sensor_msgs/JointState joints  # names and positions, in any order
+
+# Zero takes the default.
+float64 position_tolerance  # m
+float64 orientation_tolerance  # rad
+float64 joint_tolerance  # rad
+float64 speed_scale  # up to 1

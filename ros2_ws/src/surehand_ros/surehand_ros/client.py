@@ -1,0 +1,214 @@
+"""A small blocking client for a running stack."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from types import TracebackType
+from typing import Any, Self
+
+import rclpy
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import JointState
+from std_srvs.srv import Trigger
+from surehand_msgs import msg
+from surehand_msgs.action import MoveTo
+from surehand_msgs.srv import Plan, SelectSource
+
+from surehand.errors import ErrorCode
+from surehand_ros import topics
+
+Numbers = Sequence[float]
+
+
+class SurehandError(RuntimeError):
+    """The stack refused a request, or ended it early."""
+
+    def __init__(self, code: int, message: str) -> None:
+        self.code = ErrorCode(code)
+        super().__init__(f"{self.code.name}: {message}")
+
+
+def pose(position: Numbers, orientation: Numbers = (0, 0, 0, 1)) -> PoseStamped:
+    """A pose in the base frame: metres, and a quaternion as x y z w."""
+    point = Point(**dict(zip("xyz", map(float, position), strict=True)))
+    turn = Quaternion(**dict(zip("xyzw", map(float, orientation), strict=True)))
+    return PoseStamped(pose=Pose(position=point, orientation=turn))
+
+
+class Client:
+    """It has a ROS context and a node of its own, and spins only inside its calls. Use it from one thread.
+
+    A call raises SurehandError if the stack refuses or aborts it, or falls silent for `patience` seconds.
+    """
+
+    def __init__(self, namespace: str = "/", patience: float = 30.0, domain_id: int | None = None) -> None:
+        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+        self.patience = patience
+        self.joint_state: JointState | None = None
+        self.verdict: msg.Verdict | None = None
+        self._context = rclpy.Context()
+        rclpy.init(args=[], context=self._context, domain_id=domain_id, signal_handler_options=SignalHandlerOptions.NO)
+        self.node = rclpy.create_node(f"surehand_client_{os.getpid()}", namespace=namespace, context=self._context)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self._heard = time.monotonic()
+        self._services: dict[str, Any] = {}
+        self._actions: dict[str, ActionClient] = {}
+        self.node.create_subscription(JointState, "joint_states", self._on_joint_state, topics.NEWEST)
+        self.node.create_subscription(msg.Verdict, topics.VERDICT, self._on_verdict, topics.NEWEST)
+        self._goal_pose = self.node.create_publisher(PoseStamped, "planner/goal_pose", topics.NEWEST)
+        self._velocity = self.node.create_publisher(JointState, "policy/joint_velocity", topics.NEWEST)
+
+    def _on_joint_state(self, message: JointState) -> None:
+        self.joint_state = message
+
+    def _on_verdict(self, message: msg.Verdict) -> None:
+        self.verdict = message
+
+    def wait(self, condition: Callable[[], Any], what: str = "the stack") -> None:
+        """Spin until a condition holds."""
+        self._heard = time.monotonic()
+        while not condition():
+            if time.monotonic() - self._heard > self.patience:
+                raise SurehandError(
+                    ErrorCode.NOT_READY, f"waited {self.patience:g} s for {what}; is the stack running?"
+                )
+            self._executor.spin_once(timeout_sec=0.02)
+
+    def sleep(self, seconds: float) -> None:
+        """Spin for a while."""
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self._executor.spin_once(timeout_sec=left)
+
+    def wait_until_ready(self) -> None:
+        self.wait(
+            lambda: self._action(MoveTo, "planner/move_to").server_is_ready() and self.joint_state and self.verdict
+        )
+
+    @property
+    def joint_names(self) -> list[str]:
+        self.wait(lambda: self.joint_state, "joint_states")
+        return list(self.joint_state.name[:7]) if self.joint_state else []
+
+    def call(self, kind: Any, name: str, **fields: Any) -> Any:
+        """Call a service, and return its response whatever that says."""
+        if name not in self._services:
+            self._services[name] = self.node.create_client(kind, name)
+        self.wait(self._services[name].service_is_ready, name)
+        future = self._services[name].call_async(kind.Request(**fields))
+        self.wait(future.done, name)
+        return future.result()
+
+    def _action(self, kind: Any, name: str) -> ActionClient:
+        if name not in self._actions:
+            self._actions[name] = ActionClient(self.node, kind, name)
+        return self._actions[name]
+
+    def start(self, kind: Any, name: str, on_feedback: Callable[[Any], None] | None = None, **fields: Any) -> Any:
+        """Send an action's goal, and return its handle."""
+
+        def feedback(message: Any) -> None:
+            self._heard = time.monotonic()
+            if on_feedback:
+                on_feedback(message.feedback)
+
+        self.wait(self._action(kind, name).server_is_ready, name)
+        future = self._action(kind, name).send_goal_async(kind.Goal(**fields), feedback)
+        self.wait(future.done, name)
+        return future.result()
+
+    def finish(self, handle: Any) -> Any:
+        """Wait for a goal's result, whatever that says. Ctrl-C cancels the goal."""
+        future = handle.get_result_async()
+        try:
+            self.wait(future.done, "the goal's result")
+        except KeyboardInterrupt:
+            handle.cancel_goal_async()
+            self.sleep(0.1)
+            raise
+        return future.result().result
+
+    def goal(
+        self,
+        position: Numbers | None = None,
+        orientation: Numbers | None = None,
+        joints: Numbers | None = None,
+        **options: Any,
+    ) -> msg.Goal:
+        """A pose, a position alone, or seven joint positions. `options` are the message's other fields."""
+        options = {name: float(value) if type(value) is int else value for name, value in options.items()}
+        if (position is None) == (joints is None):
+            raise SurehandError(ErrorCode.INVALID_INPUT, "give either a position or joints")
+        if position is None:
+            state = JointState(name=self.joint_names, position=[float(value) for value in joints])  # type: ignore[union-attr]
+            return msg.Goal(kind=msg.Goal.JOINTS, joints=state, **options)
+        if orientation is None:
+            return msg.Goal(kind=msg.Goal.POSITION, pose=pose(position), **options)
+        return msg.Goal(kind=msg.Goal.POSE, pose=pose(position, orientation), **options)
+
+    def move_to(
+        self,
+        position: Numbers | None = None,
+        orientation: Numbers | None = None,
+        joints: Numbers | None = None,
+        timeout: float = 0.0,
+        on_feedback: Callable[[MoveTo.Feedback], None] | None = None,
+        **options: Any,
+    ) -> MoveTo.Result:
+        """Move, and return once the arm rests at the goal."""
+        goal = self.goal(position, orientation, joints, **options)
+        return checked(
+            self.finish(self.start(MoveTo, "planner/move_to", on_feedback, goal=goal, timeout=float(timeout)))
+        )
+
+    def plan(
+        self,
+        position: Numbers | None = None,
+        orientation: Numbers | None = None,
+        joints: Numbers | None = None,
+        **options: Any,
+    ) -> Plan.Response:
+        """What the planner would do from the present state. Nothing moves."""
+        return checked(self.call(Plan, "planner/plan", goal=self.goal(position, orientation, joints, **options)))
+
+    def follow(self, position: Numbers, orientation: Numbers) -> None:
+        """Stream one pose."""
+        self._goal_pose.publish(pose(position, orientation))
+
+    def send_velocity(self, velocity: Numbers) -> None:
+        """Stream seven joint velocities as the policy."""
+        self._velocity.publish(JointState(name=self.joint_names, velocity=[float(value) for value in velocity]))
+
+    def select_source(self, source: str) -> None:
+        """Switch to "planner" or "policy", and let streams in."""
+        checked(self.call(SelectSource, "planner/select_source", source=source))
+
+    def stop(self) -> None:
+        self.call(Trigger, "safety_gate/stop")
+
+    def reset(self) -> None:
+        if not (response := self.call(Trigger, "safety_gate/reset")).success:
+            raise SurehandError(ErrorCode.STOPPED, response.message)
+
+    def close(self) -> None:
+        for action in self._actions.values():
+            action.destroy()
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._context.try_shutdown()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.close()
+
+
+def checked(response: Any) -> Any:
+    if response.error_code != ErrorCode.SUCCESS:
+        raise SurehandError(response.error_code, response.error_msg)
+    return response

@@ -1,0 +1,129 @@
+"""The driver node: owns the arm and the clock."""
+
+import math
+import time
+from typing import Any
+
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from surehand.drivers.backend import Backend, is_loopback
+from surehand.drivers.driver import Driver
+from surehand.errors import ErrorCode, InputError
+from surehand.messages import Command, Measurement
+from surehand.robot.arm import Arm
+from surehand.robot.description import FINGER_OPENING, urdf
+from surehand.safety.space import FreeSpace
+from surehand.scene.tasks import load_scene
+from surehand_ros import topics
+from surehand_ros.stage import Stage, run
+
+GATE = "safety_gate"
+REHEARSAL_WAIT = 15.0  # s for a rehearsal arm that was started with this node
+
+
+def open_backend(arm: Arm) -> Backend:
+    scene = load_scene(arm.settings)
+    if arm.settings.backend == "pybullet":
+        from surehand.drivers.bullet import BulletBackend
+
+        FreeSpace(arm, scene).check_start()
+        return BulletBackend(arm, scene)
+    from surehand.drivers.franky_arm import FrankyBackend
+
+    deadline = time.monotonic() + REHEARSAL_WAIT * is_loopback(arm.settings.hardware.robot_ip)
+    while True:
+        try:
+            return FrankyBackend(arm)
+        except InputError as error:
+            if error.code != ErrorCode.NOT_READY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.3)
+
+
+class DriverNode(Stage):
+    def __init__(self) -> None:
+        super().__init__("driver")
+        self._driver = Driver(self.arm, open_backend(self.arm))
+        self._next_tick = 0
+        self._commanded = -math.inf
+        self._publishers_seen: set[bytes] = set()
+        self._intruders: set[bytes] = set()
+        self._publish = self.publisher(Measurement, topics.MEASUREMENT)
+        self._joint_states = self.create_publisher(JointState, "joint_states", topics.PUBLISHED)
+        description = self.create_publisher(String, "robot_description", topics.LATCHED)
+        description.publish(String(data=urdf(self.arm.name, "file://")))
+        self.subscribe(Command, topics.COMMAND, self._on_command, topics.EVERY)
+        self.create_service(Trigger, "driver/recover", self._on_recover)
+        self._command_topic = self.resolve_topic_name(topics.COMMAND)
+
+    def _on_command(self, command: Command) -> None:
+        self._commanded = time.monotonic()
+        self._driver.accept(command)
+
+    def _on_recover(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self._intruders:
+            self._driver.recover()
+        response.success = not self._intruders
+        return response
+
+    def poll(self, now: float) -> float:
+        period, clock = self.settings.period, self._driver.backend.clock
+        if clock() >= self._next_tick * period:
+            self.executor.spin_once(timeout_sec=0.0)  # a command may be waiting
+            self._tick(max(self._next_tick, int(clock() / period)))
+        return min(self._next_tick * period - clock(), period)
+
+    def _tick(self, tick: int) -> None:
+        began = time.monotonic()
+        measurement = self._driver.tick(tick)
+        self._publish(measurement)
+        self._next_tick = tick + 1
+        joints = JointState(
+            name=self.arm.joint_names + self.arm.finger_names,
+            position=[*measurement.position.tolist(), FINGER_OPENING, FINGER_OPENING],
+            velocity=[*measurement.velocity.tolist(), 0.0, 0.0],
+            effort=[*measurement.torque.tolist(), 0.0, 0.0],
+        )
+        self._joint_states.publish(self.stamped(joints))
+        self._watch_publishers(began)
+        self.health.served(measurement.session, tick, began)
+
+    def _watch_publishers(self, now: float) -> None:
+        """Latch a fault if anything but one gate can command the arm.
+
+        DDS remembers a killed gate for many seconds, so a new gate is let in if it comes after a silence.
+        """
+        if self.count_publishers(self._command_topic) == len(self._publishers_seen) == 1 and not self._intruders:
+            return
+        names = {
+            bytes(each.endpoint_gid): each.node_name for each in self.get_publishers_info_by_topic(self._command_topic)
+        }
+        new = names.keys() - self._publishers_seen
+        contested = len(new) > 1 or (
+            bool(self._publishers_seen) and now - self._commanded < self.settings.gate.link_timeout
+        )
+        strangers = {gid for gid, name in names.items() if name not in (GATE, "_NODE_NAME_UNKNOWN_")}
+        self._intruders = (self._intruders | strangers | (new if contested else set())) & names.keys()
+        self._publishers_seen = set(names)
+        if len(names) == 1 and not strangers:
+            self._intruders = set()
+        if self._intruders:
+            who = ", ".join(sorted(names[gid] for gid in self._intruders))
+            self._driver.fail(
+                f"a second publisher ({who}) is on {self._command_topic}: end it, then call safety_gate/reset"
+            )
+
+    def status(self) -> tuple[str, dict[str, Any]]:
+        driver = self._driver
+        figures = {"missed_ticks": driver.missed_ticks, "commanded_ticks": driver.commanded_ticks}
+        refused = {f"refused_{cause}": count for cause, count in driver.refused.items()}
+        return driver.fault, figures | refused | driver.backend.diagnostics()
+
+    def close(self) -> None:
+        self._driver.backend.close()
+
+
+def main() -> int:
+    return run(DriverNode)

@@ -1,0 +1,87 @@
+"""What users send, checked and turned into the core's types, and what they get back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from rclpy.duration import Duration
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
+from surehand_msgs import msg
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from surehand.errors import ErrorCode, InputError
+from surehand.messages import ArmState, Array
+from surehand.robot.arm import Arm
+from surehand.scene.goals import Goal
+
+GOAL_OPTIONS = ("position_tolerance", "orientation_tolerance", "joint_tolerance", "speed_scale")
+
+
+@contextmanager
+def answering(response: Any) -> Iterator[None]:
+    """Put an InputError into a response's error fields."""
+    try:
+        yield
+    except InputError as error:
+        response.error_code, response.error_msg = int(error.code), str(error)
+
+
+def require_base_frame(arm: Arm, header: Header, field: str) -> None:
+    if header.frame_id not in ("", arm.base_frame):
+        raise InputError(f"{field}.header.frame_id: unknown frame {header.frame_id!r}; expected {arm.base_frame!r}")
+
+
+def pose_fields(arm: Arm, stamped: PoseStamped, field: str = "pose") -> dict[str, Any]:
+    require_base_frame(arm, stamped.header, field)
+    point, turn = stamped.pose.position, stamped.pose.orientation
+    return {"position": (point.x, point.y, point.z), "orientation": (turn.x, turn.y, turn.z, turn.w)}
+
+
+def read_goal(arm: Arm, goal: msg.Goal) -> Goal:
+    fields = {name: value for name in GOAL_OPTIONS if (value := getattr(goal, name)) != 0}
+    if goal.kind == msg.Goal.JOINTS:
+        fields["joints"] = arm.in_joint_order(goal.joints.name, goal.joints.position, "joints").tolist()
+    elif goal.kind not in (msg.Goal.POSE, msg.Goal.POSITION):
+        raise InputError(f"kind: {goal.kind} is none of POSE, POSITION and JOINTS")
+    elif goal.joints.name or goal.joints.position:
+        raise InputError("kind: joints are given, but the kind is not JOINTS")
+    else:
+        fields |= pose_fields(arm, goal.pose)
+        if goal.kind == msg.Goal.POSITION:
+            del fields["orientation"]
+    return Goal.parse(fields)
+
+
+def read_state(arm: Arm, given: JointState, present: ArmState | None) -> ArmState:
+    """The state in a request, or else the present one."""
+    if not (given.name or given.position or given.velocity):
+        if present is None:
+            raise InputError("state: none is given, and none has come from the estimator", ErrorCode.NOT_READY)
+        return present
+    state = ArmState.at_rest(arm.in_joint_order(given.name, given.position, "state.position"))
+    arm.check_within_limits(state.position, "state.position")
+    if not given.velocity:
+        return state
+    velocity = read_velocity(arm, given.name, given.velocity, "state.velocity")
+    return replace(state, velocity=velocity, ramp=velocity, applied=velocity)
+
+
+def read_velocity(arm: Arm, names: list[str], values: list[float], field: str) -> Array:
+    velocity = arm.in_joint_order(names, values, field)
+    if (over := np.abs(velocity) > arm.limits.velocity).any():
+        joint = int(over.argmax())
+        raise InputError(f"{field}: {arm.joint_names[joint]} is over its limit of {arm.limits.velocity[joint]} rad/s")
+    return velocity
+
+
+def trajectory(arm: Arm, positions: Array, period: float = 0.0) -> JointTrajectory:
+    """(n, 7) positions, the first of them one period from now."""
+    points = [
+        JointTrajectoryPoint(positions=row, time_from_start=Duration(seconds=period * step).to_msg())
+        for step, row in enumerate(positions.tolist(), start=1)
+    ]
+    return JointTrajectory(header=Header(frame_id=arm.base_frame), joint_names=arm.joint_names, points=points)

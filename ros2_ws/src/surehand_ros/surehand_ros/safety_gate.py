@@ -1,0 +1,105 @@
+"""The safety-gate node."""
+
+import time
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from std_srvs.srv import Trigger
+from surehand_msgs.srv import AdoptCalibration
+
+from surehand.messages import ArmState, Command, Forecast, Reason, Verdict
+from surehand.safety.calibration import Calibration, load_calibration
+from surehand.safety.gate import Gate
+from surehand.scene.tasks import load_scene
+from surehand_ros import topics
+from surehand_ros.requests import answering
+from surehand_ros.stage import Stage, run
+
+RECOVERY_TIME = 5.0  # s
+
+
+class GateNode(Stage):
+    def __init__(self) -> None:
+        super().__init__("safety_gate")
+        self._gate = Gate(self.arm, load_scene(self.settings), load_calibration(self.settings))
+        self._waiting: Forecast | None = None  # it may overtake its state, which comes on another topic
+        self._last: Verdict | None = None
+        self._vetoes = self._stop_requests = 0
+        self._command = self.publisher(Command, topics.COMMAND)
+        self._verdict = self.publisher(Verdict, topics.VERDICT)
+        self.subscribe(ArmState, topics.STATE, self._on_state, topics.EVERY)
+        self.subscribe(Forecast, topics.FORECAST, self._on_forecast, topics.NEWEST)
+        waiting = ReentrantCallbackGroup()
+        self._recover = self.create_client(Trigger, "driver/recover", callback_group=waiting)
+        self.create_service(Trigger, "safety_gate/stop", self._on_stop)
+        self.create_service(Trigger, "safety_gate/reset", self._on_reset, callback_group=waiting)
+        self.create_service(AdoptCalibration, "safety_gate/adopt_calibration", self._on_adopt)
+
+    def poll(self, now: float) -> float:
+        self._gate.poll(now)
+        return self.settings.period
+
+    def _on_state(self, state: ArmState) -> None:
+        if missed := self._gate.observe(state, time.monotonic()):
+            self._announce(missed)
+        if self._waiting:
+            self._on_forecast(self._waiting)
+
+    def _on_forecast(self, forecast: Forecast) -> None:
+        began, self._waiting = time.monotonic(), forecast
+        if decision := self._gate.decide(forecast, began):
+            verdict, command = decision
+            self._waiting = None
+            self._command(command)
+            self.health.served(verdict.session, verdict.tick, began)
+            self._announce(verdict)
+
+    def _announce(self, verdict: Verdict) -> None:
+        self._verdict(verdict)
+        self._vetoes += not verdict.admitted
+        if _blocks(verdict) and (self._last is None or verdict.detail != self._last.detail):
+            self.get_logger().error(f"{verdict.reason}: {verdict.detail}")
+        self._last = verdict
+
+    def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._gate.stop()
+        self._stop_requests += 1
+        return Trigger.Response(success=True, message="stopped until safety_gate/reset")
+
+    async def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        gate, stop_requests = self._gate, self._stop_requests
+        if gate.state and gate.state.fault:
+            call, deadline = self._recover.call_async(Trigger.Request()), time.monotonic() + RECOVERY_TIME
+            await self.until(lambda: call.done() or time.monotonic() > deadline)
+            if call.done() and call.result().success:
+                await self.until(lambda: not (gate.state and gate.state.fault) or time.monotonic() > deadline)
+            self._recover.remove_pending_request(call)
+        refusal = gate.reset() if stop_requests == self._stop_requests else "a stop was asked for meanwhile"
+        # Answer once the planner has been told, so that a goal sent straight afterwards is not taken for an old one.
+        heard = time.monotonic() + 3 * self.settings.period
+        await self.until(lambda: time.monotonic() > heard)
+        return Trigger.Response(success=not refusal, message=refusal or "cleared; the arm waits for a new move")
+
+    def _on_adopt(self, request: AdoptCalibration.Request, response: AdoptCalibration.Response) -> Any:
+        with answering(response):
+            self._gate.adopt(Calibration.parse_json(request.calibration, "calibration"), request.trial)
+        return response
+
+    def status(self) -> tuple[str, dict[str, Any]]:
+        trust, latch = self._gate.trust, self._gate.latch
+        figures = {
+            "bound_miss_rate": f"{trust.adaptation.miss_rate:.4f}",
+            "multiplier": f"{trust.adaptation.multiplier:.2f}",
+            "vetoes": self._vetoes,
+            "commissioning": trust.commissioning,
+        }
+        return latch.detail if latch else self._last.detail if self._last and _blocks(self._last) else "", figures
+
+
+def _blocks(verdict: Verdict) -> bool:
+    """Whether the arm cannot move until someone acts."""
+    return verdict.latched or verdict.reason == Reason.UNCALIBRATED
+
+
+def main() -> int:
+    return run(GateNode)

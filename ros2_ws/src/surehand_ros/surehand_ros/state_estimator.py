@@ -1,0 +1,30 @@
+"""The state-estimator node."""
+
+import time
+from typing import Any
+
+from surehand.estimation.estimator import Estimator
+from surehand.messages import ArmState, Measurement
+from surehand_ros import topics
+from surehand_ros.stage import Stage, run
+
+
+class EstimatorNode(Stage):
+    def __init__(self) -> None:
+        super().__init__("state_estimator")
+        self._estimator = Estimator(self.arm)
+        self._publish = self.publisher(ArmState, topics.STATE)
+        self.subscribe(Measurement, topics.MEASUREMENT, self._on_measurement, topics.EVERY)
+
+    def _on_measurement(self, measurement: Measurement) -> None:
+        began = time.monotonic()
+        if state := self._estimator.update(measurement):
+            self._publish(state)
+            self.health.served(state.session, state.tick, began)
+
+    def status(self) -> tuple[str, dict[str, Any]]:
+        return "", {"dropped_samples": self._estimator.dropped}
+
+
+def main() -> int:
+    return run(EstimatorNode)

@@ -1,0 +1,16 @@
+"""The names and qualities of service that the nodes share."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+MEASUREMENT = "driver/measurement"
+STATE = "state_estimator/state"
+PROPOSAL = "planner/proposal"
+FORECAST = "world_model/forecast"
+COMMAND = "safety_gate/command"
+VERDICT = "safety_gate/verdict"
+
+# Publishers are reliable, so that any subscriber matches. A tick's own data is not worth sending twice.
+PUBLISHED = QoSProfile(depth=10)
+EVERY = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

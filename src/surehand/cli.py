@@ -1,0 +1,120 @@
+"""The `surehand` command. Each subcommand imports its own code, so that the others start quickly."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from surehand.errors import InputError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The settings given on the command line, by dotted name."""
+    from surehand.settings import parse_assignment
+
+    changes = dict(parse_assignment(text) for text in arguments.set)
+    return changes | {
+        name: value for name in ("seed", "robot") if (value := getattr(arguments, name, None)) is not None
+    }
+
+
+def _one_thread() -> None:
+    import torch
+
+    torch.set_num_threads(1)  # the tensors are small, and more threads only wait on each other
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from surehand.runtime.run import run_tasks
+
+    _one_thread()
+    return 0 if run_tasks(arguments.tasks, arguments.out, _changes(arguments)) else 1
+
+
+def _launch(arguments: argparse.Namespace) -> int:
+    from surehand.launch.runner import launch
+
+    return launch(arguments.name, arguments.arguments)
+
+
+def _pretrain(arguments: argparse.Namespace) -> int:
+    from surehand.learning.pretrain import pretrain
+    from surehand.settings import Settings
+
+    _one_thread()
+    calibration = pretrain(Settings().override(_changes(arguments)), arguments.out)
+    print(f"{arguments.out}: {calibration.summary()}")
+    return 0
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from surehand.doctor import run_doctor
+
+    return run_doctor(arguments.address, arguments.robot)
+
+
+def _commission(arguments: argparse.Namespace) -> int:
+    from surehand.launch.workspace import build, environment
+
+    build()
+    options = [str(arguments.out), str(arguments.alpha), arguments.namespace]
+    os.execve(sys.executable, [sys.executable, "-m", "surehand_ros.commission", *options], environment())
+
+
+def _warm(arguments: argparse.Namespace) -> int:
+    from surehand.runtime.lockstep import Lockstep
+    from surehand.scene.obstacles import Scene
+    from surehand.settings import Settings
+
+    print("Compiling any kernels that are not cached yet", flush=True)
+    with Lockstep(Settings(), Scene()):
+        return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="surehand", description="A gated, learned-model controller for the Franka arm."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Any, text: str, settings: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(function.__name__.lstrip("_"), help=text, description=text)
+        sub.set_defaults(function=function)
+        if settings:
+            sub.add_argument("--seed", type=int, metavar="N")
+            sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting")
+        return sub
+
+    launch = command(_launch, "Start the ROS graph from its launch files.")
+    launch.add_argument("name", choices=["sim", "hardware", "rehearsal"])
+    launch.add_argument("arguments", nargs="*", metavar="name:=value")
+    run = command(_run, "Run task files in the simulator, without ROS.", settings=True)
+    run.add_argument("tasks", nargs="+", type=Path, metavar="TASK")
+    run.add_argument("--out", type=Path, required=True, metavar="DIR")
+    pretrain = command(_pretrain, "Train and calibrate a model in the simulator.", settings=True)
+    pretrain.add_argument("--robot", choices=["panda", "fr3"])
+    pretrain.add_argument("--out", type=Path, required=True, metavar="DIR")
+    doctor = command(_doctor, "Check the install and, given its address, the arm. Moves nothing.")
+    doctor.add_argument("address", nargs="?")
+    doctor.add_argument("--robot", choices=["panda", "fr3"])
+    commission = command(_commission, "Exercise and calibrate the arm of a launch with commission:=true. It moves.")
+    commission.add_argument("--out", type=Path, default=Path("calibration.json"), metavar="FILE")
+    commission.add_argument("--alpha", type=float, default=0.01, metavar="A", help="the miss rate to calibrate for")
+    commission.add_argument("--namespace", default="/", help="the stack's ROS namespace")
+    command(_warm, "Compile the kernels now, so that the first launch need not.")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        return int(arguments.function(arguments))
+    except InputError as error:
+        print(f"surehand: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED

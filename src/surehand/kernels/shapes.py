@@ -1,0 +1,45 @@
+"""Packed obstacles: an (n, 4, 4) array, each with its pose in three rows, then its half extents and its kind."""
+
+from typing import Any
+
+from surehand.kernels.compile import inline
+from surehand.kernels.frames import Vector, frame_at, length, minus, unrotate
+from surehand.kernels.lanes import Real, larger, smaller, sqrt
+
+# A floor and a fence fill all of their own z < 0. A fence is a wall of the workspace, and stops the hand only.
+BOX, CYLINDER, SPHERE, FLOOR, FENCE = range(5)
+HULL = 5  # the kind of the arm's own pieces
+
+
+@inline
+def kind_of(obstacles: Any, index: int) -> int:
+    return int(obstacles[index, 3, 3])
+
+
+@inline
+def half_extents(obstacles: Any, index: int) -> Vector:
+    return obstacles[index, 3, 0], obstacles[index, 3, 1], obstacles[index, 3, 2]
+
+
+@inline
+def first_link_stopped(kind: int) -> int:
+    """The base stands on its support, and link 1 only turns above it."""
+    return 7 if kind == FENCE else 2 if kind == FLOOR else 1
+
+
+@inline
+def point_distance(obstacles: Any, index: int, point: Vector) -> Real:
+    """The signed distance from an obstacle's surface, m."""
+    frame, half, kind = frame_at(obstacles, index), half_extents(obstacles, index), kind_of(obstacles, index)
+    offset = minus(point, frame[3])
+    if kind == SPHERE:
+        return length(offset) - half[0]
+    x, y, z = unrotate(frame, offset)
+    if kind >= FLOOR:
+        return z
+    c = abs(z) - half[2]
+    if kind == CYLINDER:
+        a = sqrt(x * x + y * y) - half[0]
+        return length((larger(0.0, a), 0.0, larger(0.0, c))) + smaller(0.0, larger(a, c))
+    a, b = abs(x) - half[0], abs(y) - half[1]
+    return length((larger(0.0, a), larger(0.0, b), larger(0.0, c))) + smaller(0.0, larger(larger(a, b), c))

@@ -1,0 +1,51 @@
+"""Episodes from the simulator, in closed loop through the gate."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from surehand.errors import InputError
+from surehand.learning.episodes import Episode
+from surehand.learning.excitation import Excitation
+from surehand.messages import ArmState
+from surehand.models.ensemble import WorldModel
+from surehand.runtime.lockstep import Lockstep
+from surehand.safety.calibration import Calibration
+from surehand.scene.goals import Goal
+from surehand.scene.obstacles import Scene
+from surehand.settings import Settings
+
+EXCITATION_TIME, AMPLITUDE = 5.0, 0.8  # s and rad
+LATE_CHANCE = 0.01
+
+
+def collect(
+    settings: Settings, model: WorldModel, calibration: Calibration, count: int, seed: int
+) -> Iterator[Episode]:
+    """Each episode is a planned move to a random configuration, then an excitation there. Some ticks are late."""
+    random = np.random.default_rng(seed)
+    with Lockstep(settings.override({"seed": seed, "source": "planner"}), Scene(), model, calibration) as stack:
+        states: list[ArmState] = []
+        stack.on_tick = lambda tick: states.append(tick.state)
+        planner, arm = stack.planner, stack.arm
+        for _ in range(count):
+            planner.select_source("planner")
+            while len(states) < arm.window:  # a goal in collision ends at once
+                joints = random.uniform(arm.limits.lower + 0.3, arm.limits.upper - 0.3)
+                move = planner.move(Goal(joints=tuple(joints), speed_scale=min(1.0, random.uniform(0.4, 2))))
+                while move.outcome is None:
+                    stack.step(late=random.random() < LATE_CHANCE)
+                _require_unlatched(stack)
+            planner.select_source("policy")
+            excitation = Excitation(arm, states[-1].position, AMPLITUDE, int(random.integers(2**32)))
+            for _ in range(settings.ticks(EXCITATION_TIME)):
+                _require_unlatched(stack)
+                planner.policy(excitation.velocity(states[-1], stack.gate.trust.speed_cap), stack.time)
+                stack.step(late=random.random() < LATE_CHANCE)
+            yield states.copy()
+            states.clear()
+
+
+def _require_unlatched(stack: Lockstep) -> None:
+    if stack.gate.latch:
+        raise InputError(f"the gate latched while collecting: {stack.gate.latch.detail}")

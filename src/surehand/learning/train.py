@@ -1,0 +1,96 @@
+"""Trains a PETS-style probabilistic ensemble in torch, on what the physics prior leaves unexplained."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import trange
+
+from surehand.kernels.lanes import padded
+from surehand.kernels.rollout import rollout
+from surehand.learning.episodes import Episode
+from surehand.messages import JOINTS, Array
+from surehand.models.ensemble import LEARNED_SIZE, NO_VARIANCES, STATE_SIZE, Networks, WorldModel, state_blocks
+from surehand.robot.arm import Arm
+
+MEMBERS, HIDDEN = 5, (32, 32)
+BATCH, STEPS, LEARNING_RATE = 256, 6000, 4e-3
+LOG_VARIANCE_RANGE = (-8.0, 3.0)  # of outputs scaled to unit variance
+
+
+class Ensemble(nn.Module):
+    """Swish networks that each give a mean and a bounded log variance."""
+
+    def __init__(self, sizes: Sequence[int], members: int, random: torch.Generator) -> None:
+        super().__init__()
+        self.weights = nn.ParameterList(
+            torch.randn(members, inputs, outputs, generator=random) / (2 * inputs**0.5)
+            for inputs, outputs in pairwise(sizes)
+        )
+        self.biases = nn.ParameterList(torch.zeros(members, 1, outputs) for outputs in sizes[1:])
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """From (members, batch, inputs) to a mean and a log variance, each (members, batch, outputs)."""
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            inputs = torch.baddbmm(bias, functional.silu(inputs) if layer else inputs, weight)
+        mean, raw = inputs.chunk(2, dim=-1)
+        low, high = LOG_VARIANCE_RANGE
+        return mean, low + functional.softplus(high - functional.softplus(high - raw) - low)
+
+    def export(self, centre: Array, whitening: Array, scale: Array) -> Networks:
+        """The same function of raw inputs x, where this one takes (x − centre) @ whitening and gives y / scale."""
+        weights = [weight.detach().double().numpy() for weight in self.weights]
+        biases = [bias.detach().double().numpy()[:, 0] for bias in self.biases]
+        weights[0] = whitening @ weights[0]
+        biases[0] = biases[0] - centre @ weights[0]
+        gain = np.r_[scale, np.ones_like(scale)]
+        weights[-1], biases[-1] = weights[-1] * gain, biases[-1] * gain + np.r_[np.zeros_like(scale), 2 * np.log(scale)]
+        return Networks(list(zip(weights, biases, strict=True)), np.outer(np.exp(LOG_VARIANCE_RANGE), scale**2))
+
+
+def residuals(arm: Arm, episode: Episode) -> tuple[Array, Array]:
+    """For each step, the (n, 28) inputs that the kernel gives the networks, and the (n, 14) error of the prior."""
+    steps = [(a, b) for a, b in pairwise(episode) if (b.session, b.tick) == (a.session, a.tick + 1)]
+    before, after = (np.array([state_blocks(step[end]).ravel() for step in steps]) for end in (0, 1))
+    start = np.zeros((STATE_SIZE, padded(len(steps))), np.float32)
+    actions = np.zeros((1, JOINTS, start.shape[1]), np.float32)
+    start[:, : len(steps)], actions[0, :, : len(steps)] = before.T, np.array([a.applied for a, _ in steps]).T
+    prior, predicted = WorldModel(None, arm.actuator, ""), np.empty((1, 1, *start.shape), np.float32)
+    rollout(prior.dynamics, start, actions, prior.particles("point"), start[None, :1], predicted, NO_VARIANCES)
+    expected = predicted[0, 0, :, : len(steps)].T
+    return np.hstack([before, expected[:, LEARNED_SIZE:]]), (after - expected)[:, :LEARNED_SIZE]
+
+
+def train(arm: Arm, episodes: Sequence[Episode], seed: int, steps: int = STEPS) -> Networks:
+    """Each member fits its own bootstrap of the episodes, by Gaussian likelihood."""
+    data = [residuals(arm, episode) for episode in episodes]
+    inputs, targets = (np.vstack(part) for part in zip(*data, strict=True))
+    centre, scale = inputs.mean(axis=0), targets.std(axis=0) + 1e-9
+    # The inputs nearly repeat each other, and what matters is their small differences.
+    variances, axes = np.linalg.eigh(np.cov(inputs.T))
+    whitening = axes / np.sqrt(np.maximum(variances, 0) + 1e-4)
+    x, y = torch.tensor((inputs - centre) @ whitening).float(), torch.tensor(targets / scale).float()
+
+    random, starts = np.random.default_rng(seed), np.cumsum([0, *(len(each) for each, _ in data)])
+    resamples = [
+        np.concatenate(
+            [np.arange(starts[index], starts[index + 1]) for index in random.integers(len(data), size=len(data))]
+        )
+        for _ in range(MEMBERS)
+    ]
+    ensemble = Ensemble((x.shape[1], *HIDDEN, 2 * y.shape[1]), MEMBERS, torch.Generator().manual_seed(seed))
+    optimizer = torch.optim.AdamW(ensemble.parameters(), LEARNING_RATE, weight_decay=0.01, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps)
+    for _ in trange(steps, desc="training", disable=None):
+        rows = torch.from_numpy(
+            np.array([resample[random.integers(len(resample), size=BATCH)] for resample in resamples])
+        )
+        mean, log_variance = ensemble(x[rows])
+        optimizer.zero_grad()
+        ((mean - y[rows]).square() * torch.exp(-log_variance) + log_variance).mean().backward()
+        optimizer.step()
+        schedule.step()
+    return ensemble.export(centre, whitening, scale)

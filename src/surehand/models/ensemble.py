@@ -1,0 +1,104 @@
+"""The world model: the actuator's physics plus a probabilistic ensemble, run by the fused kernel.
+
+The arm's state is 21 numbers: the blocks `position`, `velocity` and `ramp`, seven each. The ensemble adds a
+residual to the first two.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from surehand.kernels.actuator import Actuator
+from surehand.kernels.lanes import WIDTH
+from surehand.kernels.rollout import MAX_UNITS, TILE, Dynamics, Floats, rollout
+from surehand.messages import JOINTS, ArmState, Array, Prediction
+
+Propagation = Literal["posterior", "point"]
+
+STATE_SIZE, LEARNED_SIZE = 3 * JOINTS, 2 * JOINTS
+NO_VARIANCES = np.empty((0, 0, 0, 0), np.float32)
+
+
+@dataclass(frozen=True)
+class Networks:
+    """An ensemble in plain units, with its input and output scaling folded into the weights."""
+
+    layers: Sequence[tuple[Floats, Floats]]  # (members, inputs, outputs) weights and (members, outputs) biases
+    variance_range: Floats  # (2, learned): the least and the greatest variance of a step
+
+
+def state_blocks(state: ArmState) -> Array:
+    """(3, 7): position, velocity and ramp."""
+    return np.array([state.position, state.velocity, state.ramp])
+
+
+def aligned(shape: tuple[int, ...]) -> Floats:
+    """A float32 array of zeros that starts on a cache line."""
+    size = int(np.prod(shape))
+    raw = np.zeros(size + 16, np.float32)
+    start = -raw.ctypes.data % 64 // 4
+    return raw[start : start + size].reshape(shape)
+
+
+def pack(networks: Networks | None, actuator: Actuator | None) -> Dynamics:
+    """A model for the kernel. Without networks it is the prior alone; without an actuator, the networks alone."""
+    weights, sizes, variance_range = np.zeros((0, 0)), [0], np.zeros((2, 0))
+    if networks:
+        tiles, sizes = [], [networks.layers[0][0].shape[1]]
+        for weight, bias in networks.layers:
+            members, inputs, outputs = weight.shape
+            rows = np.concatenate([bias[:, None], weight], axis=1)
+            rows = np.pad(rows, ((0, 0), (0, sizes[-1] - inputs), (0, -outputs % TILE)))
+            tiles.append(rows.reshape(members, sizes[-1] + 1, -1, TILE).swapaxes(1, 2).reshape(members, -1))
+            sizes.append(rows.shape[2])
+        if max(sizes) > MAX_UNITS:
+            raise ValueError(f"a layer has {max(sizes)} units, and the limit is {MAX_UNITS}")
+        weights = np.concatenate(tiles, axis=1)
+        variance_range = np.array([networks.variance_range[0], 1 / networks.variance_range[1]])
+    acceleration, period, lag = actuator or (np.empty(0), 0.0, 0.0)
+    return Dynamics(
+        np.ascontiguousarray(weights, np.float32),
+        np.array(sizes),
+        variance_range.astype(np.float32),
+        acceleration.astype(np.float32),
+        float(period),
+        float(lag),
+    )
+
+
+class WorldModel:
+    """Predicts the arm: without networks, by the prior alone. `hash` names it in forecasts and calibrations."""
+
+    def __init__(self, networks: Networks | None, actuator: Actuator, content_hash: str) -> None:
+        self.hash = content_hash
+        self.dynamics = pack(networks, actuator)
+        self.members = len(self.dynamics.weights)
+
+    def particles(self, propagation: Propagation) -> Any:
+        """For each particle, the range of members whose mean it follows."""
+        if propagation == "point" or not self.members:
+            return np.array([[0, self.members]])
+        return np.array([[member, member + 1] for member in range(self.members)])
+
+    def roll_members(self, state: Array, actions: Array) -> tuple[Array, Array]:
+        """Each member's mean (members, steps, 21) states and the (members, steps, 14) variance of each step."""
+        steps, particles = len(actions), self.particles("posterior")
+        start, batch = np.empty((STATE_SIZE, WIDTH), np.float32), np.empty((steps, JOINTS, WIDTH), np.float32)
+        start[:], batch[:] = state.reshape(-1, 1), actions[..., None]
+        states = np.empty((len(particles), steps, STATE_SIZE, WIDTH), np.float32)
+        variances = np.zeros((len(particles), steps, LEARNED_SIZE, WIDTH), np.float32)
+        noise = np.zeros((len(particles), steps, LEARNED_SIZE), np.float32)
+        rollout(self.dynamics, start, batch, particles, noise, states, variances)
+        return states[..., 0].astype(float), variances[..., 0].astype(float)
+
+    def predict(self, state: Array, actions: Array) -> Prediction:
+        """Joint positions under (steps, 7) actions from a (3, 7) state. Nothing is sampled.
+
+        The aleatoric variance sums the steps' own; the epistemic one is the variance between the members.
+        """
+        states, variances = self.roll_members(state, actions)
+        positions = states[..., :JOINTS]
+        aleatoric = variances[..., :JOINTS].mean(axis=0).cumsum(axis=0)
+        return Prediction(actions, positions.mean(axis=0), aleatoric, positions.var(axis=0))

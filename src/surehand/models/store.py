@@ -1,0 +1,75 @@
+"""A model on disk: a folder with model.json and weights.safetensors."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from surehand.errors import InputError
+from surehand.messages import JOINTS
+from surehand.models.ensemble import LEARNED_SIZE, STATE_SIZE, Networks, WorldModel
+from surehand.paths import SHARE
+from surehand.robot.arm import Arm
+from surehand.schema import Positive, Schema
+from surehand.settings import RobotName, Settings
+
+CARD, WEIGHTS = "model.json", "weights.safetensors"
+
+
+class ModelCard(Schema):
+    version: Literal[1] = 1
+    kind: Literal["ensemble"] = "ensemble"
+    robot: RobotName
+    rate: Positive
+    hash: str  # SHA-256 of the weights file
+    trained_on: str
+
+
+def model_folder(settings: Settings) -> Path:
+    return Path(settings.model) if settings.model else SHARE / "config" / "models" / settings.robot
+
+
+def save_model(folder: Path, networks: Networks, settings: Settings, trained_on: str) -> None:
+    tensors = {"variance_range": networks.variance_range}
+    for index, (weight, bias) in enumerate(networks.layers):
+        tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
+    data = safetensors.numpy.save({name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()})
+    digest = hashlib.sha256(data).hexdigest()
+    (folder / WEIGHTS).write_bytes(data)
+    ModelCard(robot=settings.robot, rate=settings.rate, hash=digest, trained_on=trained_on).write(folder / CARD)
+
+
+def load_model(arm: Arm) -> WorldModel:
+    """The model that the settings name. A damaged one, or one for another robot or rate, is refused."""
+    settings, folder = arm.settings, model_folder(arm.settings)
+    card = ModelCard.read(folder / CARD)
+    for name in ("robot", "rate"):
+        if getattr(card, name) != getattr(settings, name):
+            raise InputError(
+                f"model: {folder} is for {name} {getattr(card, name)}, not {getattr(settings, name)}; "
+                "make one for these settings with `surehand pretrain`"
+            )
+    try:
+        data = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(data).hexdigest() != card.hash:
+            raise ValueError(f"its hash is not the one in {CARD}")
+        return WorldModel(_networks(safetensors.numpy.load(data)), arm.actuator, card.hash)
+    except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
+        raise InputError(f"model: {folder / WEIGHTS} is damaged: {error}") from None
+
+
+def _networks(tensors: dict[str, np.ndarray]) -> Networks:
+    layers = [(tensors[f"weight.{index}"], tensors[f"bias.{index}"]) for index in range(len(tensors) // 2)]
+    variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), STATE_SIZE + JOINTS
+    for weight, bias in layers:  # the kernel checks no bounds
+        if bias.ndim != 2 or len(bias) != members or weight.shape != (members, inputs, bias.shape[1]):
+            raise ValueError("its layers do not fit together")
+        inputs = bias.shape[1]
+    if not members or inputs != 2 * LEARNED_SIZE or variance_range.shape != (2, LEARNED_SIZE):
+        raise ValueError("its outputs are not those of an arm model")
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise ValueError("it holds a non-finite number")
+    return Networks(layers, variance_range)

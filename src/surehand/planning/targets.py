@@ -1,0 +1,123 @@
+"""From a goal to the joint positions that meet it, or to the reason why none does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pinocchio as pin
+
+from surehand.errors import ErrorCode, InputError
+from surehand.kernels.kinematics import pose_error, solve_ik_batch
+from surehand.messages import JOINTS, Array
+from surehand.robot.arm import Arm
+from surehand.safety.space import FreeSpace
+from surehand.scene.goals import Goal
+
+LEAST_SLACK = 0.0008  # m or rad beyond the gate's margins: room for the tube of an arm at a crawl
+IK_ROUNDS = (96, 512, 2048)  # seeds; a round runs only if those before found too few solutions
+IK_PULL = 0.15
+IK_TOLERANCE_SHARE = 0.4
+ENOUGH_SOLUTIONS, MAX_SOLUTIONS = 6, 24
+DISTINCT = 0.15  # rad
+CRAMPED_TIME = 1.0  # s of travel that a solution with no room counts as
+
+
+@dataclass(frozen=True)
+class GoalError:
+    """How far the arm is from a goal. What the goal leaves free is zero."""
+
+    position: float = 0.0  # m
+    orientation: float = 0.0  # rad
+    joints: float = 0.0  # rad, the largest
+
+    def share(self, goal: Goal) -> float:
+        """The largest share of a tolerance."""
+        return max(
+            self.position / goal.position_tolerance,
+            self.orientation / goal.orientation_tolerance,
+            self.joints / goal.joint_tolerance,
+        )
+
+
+def _pose(goal: Goal) -> Array:
+    rotation = pin.Quaternion(np.array(goal.orientation or (0.0, 0.0, 0.0, 1.0))).matrix()
+    return np.ascontiguousarray(np.column_stack([rotation, np.array(goal.position)])[None])
+
+
+def goal_error(arm: Arm, goal: Goal, position: Array) -> GoalError:
+    if goal.joints is not None:
+        return GoalError(joints=float(np.abs(position - goal.joints).max()))
+    distance, angle = pose_error(arm.chain, position, _pose(goal))
+    return GoalError(distance, angle if goal.orientation else 0.0)
+
+
+class Targets:
+    def __init__(self, space: FreeSpace) -> None:
+        self._space, self._arm = space, space.arm
+        lower, upper = space.packed.bounds
+        for deceleration, offset, lower_end, upper_end in space.arm.limits.tapers:
+            dead_zone = offset**2 / (2 * deceleration)  # where the velocity limit is zero
+            lower, upper = np.maximum(lower, lower_end + dead_zone), np.minimum(upper, upper_end - dead_zone)
+        self.bounds = np.array([lower + 2 * LEAST_SLACK, upper - 2 * LEAST_SLACK])
+
+    def all(self, goal: Goal, near: Array, seed: int) -> Array:
+        """(n, 7) distinct, clear solutions, the best from `near` first. Raises an InputError if there is none."""
+        if goal.joints is not None:
+            return self._of_joints(goal)
+        random, found, least_error = np.random.default_rng(seed), np.empty((0, JOINTS)), (np.inf, np.inf)
+        slacks: list[tuple[float, int]] = []
+        for count in IK_ROUNDS:
+            seeds = random.uniform(self.bounds[0], self.bounds[1], (count, JOINTS))
+            seeds[:2] = near.clip(*self.bounds)
+            solutions, errors = self._solve(goal, near, np.resize([0.0, IK_PULL], count), seeds)
+            least_error = min(least_error, tuple(errors[errors @ (1, 0.1) == (errors @ (1, 0.1)).min()][0]))
+            found = np.vstack([found, solutions])
+            slacks += [self._space.slack(each, self._arm.settings.planner.clearance) for each in solutions]
+            if sum(slack >= LEAST_SLACK for slack, _ in slacks) >= ENOUGH_SOLUTIONS:
+                break
+        if not slacks:
+            miss = f"{least_error[0] * 1000:.0f} mm" + (
+                f" and {np.degrees(least_error[1]):.0f}°" if goal.orientation else ""
+            )
+            raise InputError(f"position: out of reach; the nearest pose found is {miss} away", ErrorCode.UNREACHABLE)
+        self._require_room("position", *max(slacks))
+        room = np.array([slack for slack, _ in slacks])
+        return self._best_first(found[room >= LEAST_SLACK], room[room >= LEAST_SLACK], near)
+
+    def nearby(self, goal: Goal, near: Array) -> Array | None:
+        """The clear solution that lies next to a configuration, if there is one."""
+        solutions, _ = self._solve(goal, near, np.zeros(1), near.clip(*self.bounds)[None])
+        return solutions[0] if len(solutions) and self._space.slack(solutions[0], LEAST_SLACK)[1] < 0 else None
+
+    def _solve(self, goal: Goal, near: Array, pulls: Array, seeds: Array) -> tuple[Array, Array]:
+        errors = solve_ik_batch(
+            self._arm.chain, self.bounds, _pose(goal), goal.orientation is not None, near, pulls, seeds
+        )
+        allowed = IK_TOLERANCE_SHARE * np.array([goal.position_tolerance, goal.orientation_tolerance])
+        exact = (errors < 1e-5).all(axis=1)
+        return seeds[exact if exact.any() else (errors < allowed).all(axis=1)], errors
+
+    def _of_joints(self, goal: Goal) -> Array:
+        wanted = np.array(goal.joints)
+        self._arm.check_within_limits(wanted, "joints")
+        target = wanted.clip(*self.bounds)
+        if (short := np.abs(target - wanted)).max() > 0.9 * goal.joint_tolerance:
+            name = self._arm.joint_names[int(short.argmax())]
+            cause = f"{name} must stay {short.max():.4f} rad further from its limit"
+            raise InputError(f"joints: {cause}", ErrorCode.UNREACHABLE)
+        self._require_room("joints", *self._space.slack(target))
+        return target[None]
+
+    def _require_room(self, field: str, slack: float, constraint: int) -> None:
+        if slack < LEAST_SLACK:
+            detail = self._space.describe(slack - LEAST_SLACK, constraint).detail
+            raise InputError(f"{field}: at this goal {detail}", ErrorCode.GOAL_IN_COLLISION)
+
+    def _best_first(self, solutions: Array, room: Array, near: Array) -> Array:
+        travel = np.abs(solutions - near) / self._arm.speed_cap()
+        cramped = (1 - room / self._arm.settings.planner.clearance) ** 2
+        solutions = solutions[np.argsort(travel.max(axis=1) + 0.2 * travel.sum(axis=1) + CRAMPED_TIME * cramped)]
+        kept: list[Array] = []
+        while len(solutions) and len(kept) < MAX_SOLUTIONS:
+            kept.append(solutions[0])
+            solutions = solutions[np.abs(solutions - solutions[0]).max(axis=1) > DISTINCT]
+        return np.array(kept)

@@ -1,0 +1,94 @@
+"""The five stages in one process, stepped with the simulator and faster than real time."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from types import TracebackType
+from typing import Self
+
+from surehand.drivers.bullet import BulletBackend
+from surehand.drivers.driver import Driver
+from surehand.estimation.estimator import Estimator
+from surehand.messages import ArmState, Array, Verdict
+from surehand.models.ensemble import WorldModel
+from surehand.models.forecaster import Forecaster
+from surehand.models.store import load_model
+from surehand.planning.moves import Move
+from surehand.planning.planner import Planner
+from surehand.robot.arm import Arm
+from surehand.safety.calibration import Calibration, load_calibration
+from surehand.safety.gate import Gate
+from surehand.scene.goals import Goal
+from surehand.scene.obstacles import Scene
+from surehand.scene.tasks import DEFAULT_TIMEOUT
+from surehand.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    time: float  # s of the arm's time
+    state: ArmState
+    verdict: Verdict
+    plan_seconds: float  # of the wall clock, with any work of the guide
+    gate_seconds: float
+
+
+class Lockstep:
+    """The search is budgeted by iterations alone, so a seed repeats exactly."""
+
+    def __init__(
+        self, settings: Settings, scene: Scene, model: WorldModel | None = None, calibration: Calibration | None = None
+    ) -> None:
+        """The model and the calibration default to the files that the settings name."""
+        self.arm = arm = Arm(settings)
+        model = model or load_model(arm)
+        self.gate = Gate(arm, scene, calibration or load_calibration(settings))
+        self.planner = Planner(arm, scene, model)
+        self.forecaster = Forecaster(arm, model)
+        self.estimator = Estimator(arm)
+        self.backend = BulletBackend(arm, scene)
+        self.driver = Driver(arm, self.backend)
+        self.ticks = 0
+        self.on_tick: Callable[[Tick], None] | None = None
+        self.step()  # the planner takes goals once it has heard the gate
+
+    @property
+    def time(self) -> float:
+        return self.ticks * self.arm.settings.period
+
+    def step(self, action: Array | None = None, late: bool = False) -> Tick:
+        """Run a tick. `action` is proposed in place of the planner's, and a `late` command misses its tick."""
+        now = self.time
+        state = self.estimator.update(self.driver.tick(self.ticks))
+        assert state, "the simulator's samples are finite and in order"
+        self.ticks += 1
+        self.forecaster.observe(state)
+        began = time.perf_counter()
+        proposal = self.planner.propose(state, now)
+        planned = time.perf_counter()
+        forecast = self.forecaster.forecast(proposal if action is None else replace(proposal, action=action))
+        forecasted = time.perf_counter()
+        self.gate.observe(state, now)
+        decision = self.gate.decide(forecast, now) if forecast else None
+        assert decision, "nothing is lost or reordered in lockstep"
+        verdict, command = decision
+        tick = Tick(now, state, verdict, planned - began, time.perf_counter() - forecasted)
+        if not late:
+            self.driver.accept(command)
+        self.planner.hear(verdict, now)
+        if self.on_tick:
+            self.on_tick(tick)
+        return tick
+
+    def move_to(self, goal: Goal, timeout: float = DEFAULT_TIMEOUT) -> Move:
+        """Run until the move has ended."""
+        move = self.planner.move(goal, timeout)
+        while move.outcome is None:
+            self.step()
+        return move
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.backend.close()

@@ -1,0 +1,225 @@
+"""The safety gate: admits each action, or vetoes it into a stop. It is the only path to the driver."""
+
+import math
+import secrets
+from collections import deque
+
+import numpy as np
+
+from surehand.estimation.history import History
+from surehand.messages import JOINTS, ArmState, Array, Command, Forecast, Prediction, Reason, Verdict
+from surehand.models.forecaster import stopping_actions
+from surehand.robot.arm import Arm
+from surehand.safety.calibration import Calibration, remedy
+from surehand.safety.score import is_moving, score
+from surehand.safety.space import Finding, FreeSpace
+from surehand.safety.trust import Trust
+from surehand.safety.tube import Tube, TubeCheck, warm_up
+from surehand.scene.obstacles import Scene
+
+CONTACT_TICKS = 2
+STOP: Array = np.zeros(JOINTS)
+
+
+class Gate:
+    """Call `observe` with each state, `decide` with each forecast, and `poll` at least once a tick.
+
+    Times are seconds on one local monotonic clock.
+    """
+
+    def __init__(self, arm: Arm, scene: Scene, calibration: Calibration | None) -> None:
+        self.trust = Trust(arm, calibration)
+        self.epoch = self._first_epoch = secrets.randbits(62)
+        self.latch: Finding | None = None
+        self._arm = arm
+        self._checks = {wide: TubeCheck(FreeSpace(arm, scene, wide)) for wide in {False, arm.settings.commission}}
+        self._history = History(arm.window)
+        self._admitted: deque[Tube] = deque(maxlen=2)
+        self._model: str | None = None
+        self._decided = True
+        self._left_tube = False
+        self._contact_ticks = 0
+        self._state_time = 0.0
+        self._forecast_time: float | None = None  # None until forecasts flow, and again once they have ceased
+        self._motion_time = -math.inf
+        warm_up(self._checks[False])
+
+    @property
+    def state(self) -> ArmState | None:
+        return self._history.newest
+
+    def observe(self, state: ArmState, now: float) -> Verdict | None:
+        """Take in a state. If the one before got no forecast, returns the veto on that tick."""
+        last = self.state
+        missed = None if self._decided or last is None else self._no_forecast(last)
+        if not self._history.add(state):
+            return None
+        self.poll(now)
+        if last and last.session != state.session:
+            self._interrupt("the driver restarted", now)
+        self._state_time, self._decided = now, False
+        self._watch(state)
+        return missed
+
+    def _no_forecast(self, state: ArmState) -> Verdict:
+        flaw = self.trust.flaw(self._model)
+        finding = _fault(Reason.UNCALIBRATED, flaw) if flaw else _fault(Reason.STALE, "no forecast came in time")
+        return self._verdict(state, self.latch or finding, STOP)
+
+    def _watch(self, state: ArmState) -> None:
+        if state.fault:
+            self._set_latch(Reason.FAULT, state.fault)
+        overload = np.abs(state.external_torque) / self._arm.settings.gate.contact_torque
+        self._contact_ticks = self._contact_ticks + 1 if overload.max() > 1 else 0
+        if self._contact_ticks >= CONTACT_TICKS:
+            joint = int(overload.argmax())
+            name, torque = self._arm.joint_names[joint], abs(state.external_torque[joint])
+            self._set_latch(Reason.CONTACT, f"unexpected contact or load: {torque:.1f} N m on {name}")
+        self._left_tube = any(
+            tube.state.session == state.session
+            and (ticks := state.tick - tube.state.tick) <= 2
+            and not tube.holds(state.position, ticks)
+            for tube in self._admitted
+        )
+        # A tube says nothing more once its action was not the one applied.
+        if self._admitted and not np.array_equal(self._admitted[-1].action, state.applied):
+            self._admitted.clear()
+
+    def poll(self, now: float) -> None:
+        """Notice that states or forecasts have ceased."""
+        timeout = self._arm.settings.gate.link_timeout
+        if self._forecast_time is not None and now - self._forecast_time > timeout:
+            silent = (
+                "the driver or the estimator"
+                if now - self._state_time > timeout / 2
+                else "the planner or the world model"
+            )
+            self._interrupt(f"nothing came from {silent} for {timeout:g} s", self._forecast_time)
+            self._forecast_time = None
+
+    def _interrupt(self, cause: str, since: float) -> None:
+        """End any move. It is a fault only if the arm was moving."""
+        if since - self._motion_time < self._arm.settings.gate.window:
+            self._set_latch(Reason.LINK_LOST, cause)
+        self._new_epoch()
+
+    def _new_epoch(self) -> None:
+        self.epoch += 1
+        self.trust.end_trial()
+
+    def _set_latch(self, reason: Reason, detail: str) -> None:
+        if self.latch is None:
+            self.latch = _fault(reason, detail)
+            self._new_epoch()
+
+    def stop(self) -> None:
+        """Latch a stop."""
+        self._set_latch(Reason.STOPPED, "a stop was asked for; call safety_gate/reset to move again")
+
+    def reset(self) -> str:
+        """Clear the latch, or return why it must stay. Only a move asked for afterwards can start the arm."""
+        if self.state and self.state.fault:
+            return self.state.fault
+        if self._contact_ticks >= CONTACT_TICKS:
+            return "the contact or load is still there"
+        if self.latch:
+            self.latch, self._motion_time = None, -math.inf
+            self.trust.adaptation.forgive()
+            self._new_epoch()
+        return ""
+
+    def adopt(self, calibration: Calibration, trial: bool) -> None:
+        """Take a calibration from commissioning, or raise an InputError."""
+        self.trust.adopt(calibration, self._model, trial)
+
+    def decide(self, forecast: Forecast, now: float) -> tuple[Verdict, Command] | None:
+        """The verdict and the command for the next tick. None for a forecast of any state but the newest."""
+        state, proposal = self.state, forecast.proposal
+        if state is None or self._decided or (state.session, state.tick) != (proposal.session, proposal.tick):
+            return None
+        self.poll(now)
+        self._decided, self._forecast_time, self._model = True, now, forecast.model
+        if not self.trust.flaw(forecast.model):
+            self._adapt(forecast.past)
+        verdict = self._verdict(
+            state, self.latch or self._refusal(state, forecast, now) or self._judge(state, forecast), proposal.action
+        )
+        if verdict.action.any():
+            self._motion_time = now
+        return verdict, Command(state.session, state.tick + 1, verdict.action, state.applied)
+
+    def _adapt(self, past: Prediction) -> None:
+        window, trust = self._history.window(), self.trust
+        if window and _is_sound(past, window.actions) and not self.latch:
+            excess = score(window, past, self._arm.settings.period) / trust.calibrated_bound
+            trust.adaptation.update(excess, is_moving(window))
+        if trust.adaptation.exhausted:
+            self._set_latch(Reason.RECALIBRATE, f"the model fails even at a crawl; {remedy(self._arm.settings)}")
+
+    def _refusal(self, state: ArmState, forecast: Forecast, now: float) -> Finding | None:
+        """Step 5: fail closed on anything stale, missing, non-finite or mismatched."""
+        action = forecast.proposal.action
+        if flaw := self.trust.flaw(forecast.model):
+            return _fault(Reason.UNCALIBRATED, flaw)
+        values = (state.position, state.velocity, state.ramp, state.applied, state.external_torque)
+        if not (
+            np.isfinite(values).all() and np.isfinite(state.covariance).all() and (state.covariance[:, 0, 0] >= 0).all()
+        ):
+            return _fault(Reason.INVALID, "the state is not finite")
+        if not np.isfinite(action).all():
+            return _fault(Reason.INVALID, "the proposed action is not finite")
+        if not _is_sound(forecast.future, stopping_actions(self._arm, state, action)):
+            return _fault(Reason.INVALID, "the forecast is not finite, or is for other actions")
+        if now - self._state_time > self._arm.settings.dead_man:
+            return _fault(Reason.STALE, "the state is older than the dead-man time")
+        if action.any() and forecast.proposal.epoch != self.epoch:
+            return _fault(Reason.STALE, "this move began before the last stop, fault or restart")
+        if self._left_tube:
+            return _fault(Reason.LEFT_TUBE, "the arm left the tube that was admitted")
+        return None
+
+    def _judge(self, state: ArmState, forecast: Forecast) -> Finding:
+        check, action = self._checks[self.trust.commissioning], forecast.proposal.action
+        tube = check.build(state, action, forecast.future, self.trust.bound)
+        tightest = check.tightest(tube)
+        # A stop is what a veto would command, so it is always admitted.
+        finding = check.judge(tube, self.trust.speed_cap) if action.any() else Finding(Reason.CLEAR, 0.0, "")
+        if finding.reason in (Reason.CLEAR, Reason.ESCAPE):
+            self._admitted.append(tube)
+            return Finding(finding.reason, tightest.slack, finding.detail or tightest.detail)
+        breaks_geometry = finding.reason not in (Reason.VELOCITY, Reason.ACCELERATION)
+        return tightest if breaks_geometry and tightest.slack < finding.slack else finding
+
+    def _verdict(self, state: ArmState, finding: Finding, proposed: Array) -> Verdict:
+        admitted, trust = finding.reason in (Reason.CLEAR, Reason.ESCAPE), self.trust
+        return Verdict(
+            session=state.session,
+            tick=state.tick,
+            epoch=self.epoch,
+            admitted=admitted,
+            latched=self.latch is not None,
+            reason=finding.reason,
+            detail=finding.detail,
+            margin=float(finding.slack),
+            bound=trust.bound,
+            multiplier=trust.adaptation.multiplier,
+            miss_rate=trust.adaptation.miss_rate,
+            speed_cap=trust.speed_cap,
+            commissioning=trust.commissioning,
+            interrupted=self.epoch != self._first_epoch,
+            proposed=proposed,
+            action=proposed if admitted else STOP,
+        )
+
+
+def _fault(reason: Reason, detail: str) -> Finding:
+    return Finding(reason, math.nan, detail)
+
+
+def _is_sound(prediction: Prediction, actions: Array) -> bool:
+    parts = (prediction.mean, prediction.aleatoric, prediction.epistemic)
+    return (
+        np.array_equal(prediction.actions, actions)
+        and all(part.shape == actions.shape for part in parts)
+        and bool(np.isfinite(parts).all() and np.min(parts[1:]) >= 0)
+    )
