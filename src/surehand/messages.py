@@ -13,6 +13,24 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 JOINTS = 7
+HAND_OPEN = 0.08  # m between the fingers
+
+
+@dataclass(frozen=True, slots=True)
+class Grip:
+    """A request to the hand. It is repeated in every command, and carried out once for each new serial."""
+
+    serial: int = 0  # 0 asks for nothing
+    width: float = HAND_OPEN  # m; NaN halts the fingers where they are
+    force: float = 0.0  # N to squeeze with; 0 only moves the fingers
+
+
+@dataclass(frozen=True, slots=True)
+class HandState:
+    width: float = HAND_OPEN
+    done: int = 0  # the serial of the last grip that has ended
+    grasping: bool = False  # the fingers are squeezing something
+    error: str = ""  # why that grip failed, if it did
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +45,7 @@ class Measurement:
     ramp: Array  # the velocity that the actuator's ramp has reached
     applied: Array  # the command in force from this tick to the next
     fault: str = ""
+    hand: HandState = HandState()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +61,7 @@ class ArmState:
     ramp: Array
     applied: Array
     fault: str = ""
+    hand: HandState = HandState()
 
     @classmethod
     def at_rest(cls, position: Array) -> "ArmState":
@@ -88,6 +108,7 @@ class Command:
     tick: int
     velocity: Array
     previous: Array
+    grip: Grip = Grip()
 
 
 class Reason(StrEnum):

@@ -72,7 +72,7 @@ class Schema(BaseModel):
     def parse(cls, data: Any, source: object = None) -> Self:
         """Validate plain data, or raise an InputError that names `source` and each bad field."""
         with _explained(source):
-            return cls.model_validate(data)
+            return cls.model_validate(data, context=source.parent if isinstance(source, Path) else None)
 
     @classmethod
     def parse_json(cls, text: str, source: object) -> Self:
@@ -82,7 +82,7 @@ class Schema(BaseModel):
     @classmethod
     def read(cls, path: Path | str) -> Self:
         """Read a YAML or JSON file."""
-        return cls.parse(read_yaml(Path(path)), path)
+        return cls.parse(read_yaml(Path(path)), Path(path))
 
     def write(self, path: Path) -> None:
         """Write JSON. A reader sees the old file or the new one, never a part."""

@@ -6,6 +6,7 @@ import pinocchio as pin
 from surehand.kernels.actuator import ramped
 from surehand.messages import JOINTS, ArmState, Array, Measurement
 from surehand.robot.arm import Arm
+from surehand.scene.obstacles import Obstacle
 
 POSITION_NOISE, VELOCITY_NOISE = 1e-5, 2e-3  # rad and rad/s, standard deviations
 # Spectral densities of what the actuator's ramp does not explain: of velocity at rest, and for each rad/s of speed.
@@ -18,10 +19,14 @@ class Estimator:
     def __init__(self, arm: Arm) -> None:
         self.dropped = 0  # samples that were late, repeated or not finite
         self._arm = arm
-        self._data = arm.model.createData()
+        self._model, self._data = arm.model, arm.model.createData()
         self._noise = np.diag([POSITION_NOISE**2, VELOCITY_NOISE**2])
         self._state: ArmState | None = None
         ramped(np.zeros(JOINTS), np.zeros(JOINTS), arm.actuator.acceleration, 0.0)  # compiles before the first tick
+
+    def set_held(self, held: Obstacle | None) -> None:
+        """Count a held object's weight as the arm's own."""
+        self._model = self._arm.model_holding(held)
 
     def update(self, sample: Measurement) -> ArmState | None:
         """The state at the sample's tick, or None for a sample that is late or unusable."""
@@ -42,7 +47,7 @@ class Estimator:
             acceleration = (mean[:, 1] - last.velocity) / elapsed
             previous_torque, blend = last.external_torque, elapsed / (elapsed + TORQUE_FILTER_TIME)
         position, velocity = mean.T.copy()
-        external = pin.rnea(self._arm.model, self._data, position, velocity, acceleration) - sample.torque
+        external = pin.rnea(self._model, self._data, position, velocity, acceleration) - sample.torque
         external = previous_torque + blend * (external - previous_torque)
         self._state = ArmState(
             sample.session,
@@ -54,6 +59,7 @@ class Estimator:
             sample.ramp,
             sample.applied,
             sample.fault,
+            sample.hand,
         )
         return self._state
 

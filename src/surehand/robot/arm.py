@@ -12,6 +12,7 @@ from surehand.kernels.limits import Limits
 from surehand.messages import JOINTS, Array
 from surehand.robot.description import FINGER_OPENING, urdf
 from surehand.robot.limits import robot_spec
+from surehand.scene.obstacles import Obstacle
 from surehand.schema import unknown
 from surehand.settings import Settings
 
@@ -62,10 +63,17 @@ class Arm:
     @cached_property
     def model(self) -> pin.Model:
         """Pinocchio's seven-joint model, with the declared load."""
-        model = pin.buildReducedModel(self.full_model, *self.finger_lock)
+        return self.model_holding(None)
+
+    def load(self, held: Obstacle | None) -> pin.Inertia:
+        """The declared load and a held object, as point masses in the frame of the hand's own TCP."""
         tool = self.settings.tool
         load = pin.Inertia(tool.mass, np.array(tool.centre), np.zeros((3, 3)))
-        model.appendBodyToJoint(JOINTS, load, self._hand_tcp(model))
+        return load + pin.Inertia(held.mass, np.array(held.position), np.zeros((3, 3))) if held else load
+
+    def model_holding(self, held: Obstacle | None) -> pin.Model:
+        model = pin.buildReducedModel(self.full_model, *self.finger_lock)
+        model.appendBodyToJoint(JOINTS, self.load(held), self._hand_tcp(model))
         return model
 
     def _hand_tcp(self, model: pin.Model) -> pin.SE3:

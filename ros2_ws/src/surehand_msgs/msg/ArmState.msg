@@ -9,3 +9,4 @@ float64[7] external_torque
 float64[7] ramp
 float64[7] applied
 string fault
+HandState hand

@@ -4,3 +4,4 @@ uint64 session  # changes when the driver restarts
 uint64 tick
 float64[7] velocity
 float64[7] previous
+Grip grip

@@ -1,0 +1,88 @@
+"""The scene while the stack runs."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import pinocchio as pin
+
+from surehand.errors import InputError
+from surehand.scene.obstacles import Obstacle, Scene
+from surehand.schema import Number, unknown
+
+
+class World(Scene):
+    """Each edit gives a new world, with the next revision."""
+
+    held: Obstacle | None = None  # placed in the frame of the hand's own TCP
+    time: Number = 0.0  # s on the arm's clock, at which moving obstacles are at their positions
+    revision: int = 0
+
+    @classmethod
+    def of(cls, scene: Scene) -> Self:
+        return cls.model_construct(scene=scene.scene, floor=scene.floor, allowed=scene.allowed)
+
+    def find(self, name: str, field: str) -> Obstacle:
+        for obstacle in self.scene:
+            if obstacle.name == name:
+                return obstacle
+        raise InputError(f"{field}: {unknown('obstacle', name, (each.name for each in self.scene if each.name))}")
+
+    def edited(
+        self,
+        time: float,
+        put: Iterable[Obstacle] = (),
+        remove: Iterable[str] = (),
+        allow: Iterable[str] = (),
+        disallow: Iterable[str] = (),
+    ) -> Self:
+        """Add or replace obstacles by name, remove others, and change what the hand may touch."""
+        put, held = list(put), self.held
+        names = {obstacle.name for obstacle in put}
+        if "" in names:
+            raise InputError("obstacles: each needs a name")
+        if held and held.name in names:
+            raise InputError(f"obstacles: {held.name!r} is in the hand")
+        removed = {name if held and name == held.name else self.find(name, "remove").name for name in remove}
+        forbidden = removed | {self.find(name, "disallow").name for name in disallow}
+        return self._next(
+            scene=[*(_moved(each, time - self.time) for each in self.scene if each.name not in removed | names), *put],
+            allowed=[name for name in dict.fromkeys([*self.allowed, *allow]) if name not in forbidden],
+            held=None if held and held.name in removed else held,
+            time=time,
+        )
+
+    def retimed(self, old_time: float, new_time: float) -> Self:
+        """The same world on a clock that has jumped."""
+        return self._next(time=self.time + new_time - old_time)
+
+    def picked_up(self, name: str, hand: pin.SE3) -> Self:
+        """Move an object into the hand, whose fingers centre it between them."""
+        in_hand = hand.actInv(placement(obstacle := self.find(name, "object")))
+        in_hand.translation = in_hand.translation * [1, 0, 1]
+        scene, allowed = [each for each in self.scene if each.name != name], set(self.allowed) - {name}
+        return self._next(scene=scene, allowed=sorted(allowed), held=_placed(obstacle, in_hand))
+
+    def let_go(self, hand: pin.SE3) -> Self:
+        """Leave the held object where it is."""
+        assert self.held
+        return self._next(scene=[*self.scene, _placed(self.held, hand * placement(self.held))], held=None)
+
+    def _next(self, **changes: Any) -> Self:
+        return self.parse(dict(self) | changes | {"revision": self.revision + 1})
+
+
+def placement(obstacle: Obstacle) -> pin.SE3:
+    return pin.XYZQUATToSE3(np.array(obstacle.position + obstacle.orientation))
+
+
+def _placed(obstacle: Obstacle, pose: pin.SE3) -> Obstacle:
+    numbers = tuple(pin.SE3ToXYZQUAT(pose).tolist())
+    return obstacle.model_copy(update={"position": numbers[:3], "orientation": numbers[3:]})
+
+
+def _moved(obstacle: Obstacle, seconds: float) -> Obstacle:
+    if not any(obstacle.velocity):
+        return obstacle
+    position = np.clip(np.array(obstacle.position) + seconds * np.array(obstacle.velocity), -100, 100)
+    return obstacle.model_copy(update={"position": tuple(position.tolist())})
