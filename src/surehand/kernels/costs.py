@@ -24,7 +24,8 @@ from surehand.kernels.shapes import first_link_stopped, kind_of, point_distance
 from surehand.messages import JOINTS
 
 TERMS = ("pose", "joints", "obstacles", "self_collision", "limits", "smoothness", "stopping", "uncertainty")
-POSE, JOINT_DISTANCE, OBSTACLES, SELF_COLLISION, LIMITS, SMOOTHNESS, STOPPING, UNCERTAINTY = range(len(TERMS))
+TERM_COUNT = len(TERMS)
+POSE, JOINT_DISTANCE, OBSTACLES, SELF_COLLISION, LIMITS, SMOOTHNESS, STOPPING, UNCERTAINTY = range(TERM_COUNT)
 
 TURN_WEIGHT = 0.2  # m that count as much as a radian
 SHOULDER_LINKS, FOREARM_LINK = 3, 5  # the links before the first can meet those from the second on
@@ -176,36 +177,69 @@ def uncertainty_cost(states: Floats, sample: int) -> Real:
     return sqrt(total * (1 / len(states)))
 
 
+@inline
+def _add(totals: Floats, term: int, value: Real) -> None:
+    store(totals, (term, 0), load(totals, (term, 0)) + value)
+
+
+# Every term belongs to one of the next three functions, which add to unweighted (TERMS, WIDTH) totals.
+# The CPU calls them in a loop, and a GPU gives each call a thread.
+
+
+@inline
+def add_step_terms(problem: Problem, states: Floats, particle: int, step: int, sample: int, totals: Floats) -> None:
+    """One state's share of the means over the steps and the particles."""
+    centres = scratch((MAX_SPHERES, 3, WIDTH), np.float32)
+    q, weights, spheres = states[particle, step], problem.weights, problem.spheres
+    share = 1 / (states.shape[0] * states.shape[1])
+    _add(totals, POSE, pose_cost(place_spheres(spheres, q, sample, centres), frame_at(problem.poses, step)) * share)
+    if weights[JOINT_DISTANCE]:
+        _add(totals, JOINT_DISTANCE, joint_cost(q, sample, problem.reference[step]) * share)
+    if weights[OBSTACLES]:
+        _add(totals, OBSTACLES, obstacle_cost(spheres, problem.obstacles, centres) * share)
+    if weights[SELF_COLLISION]:
+        _add(totals, SELF_COLLISION, self_collision_cost(spheres, centres) * share)
+    if weights[LIMITS]:
+        _add(totals, LIMITS, limit_cost(problem.bounds, q, sample) * share)
+
+
+@inline
+def add_particle_terms(problem: Problem, states: Floats, particle: int, sample: int, totals: Floats) -> None:
+    """One particle's share of the means over the particles."""
+    centres = scratch((MAX_SPHERES, 3, WIDTH), np.float32)
+    tail = scratch((JOINTS, WIDTH), np.float32)
+    if problem.weights[STOPPING]:
+        last = states[particle, states.shape[1] - 1]
+        _add(totals, STOPPING, stopping_cost(problem, last, sample, centres, tail) * (1 / len(states)))
+
+
+@inline
+def add_plan_terms(problem: Problem, states: Floats, actions: Floats, sample: int, totals: Floats) -> None:
+    """The terms of a whole plan."""
+    if problem.weights[SMOOTHNESS]:
+        _add(totals, SMOOTHNESS, smoothness_cost(problem, actions, sample))
+    if problem.weights[UNCERTAINTY]:
+        _add(totals, UNCERTAINTY, uncertainty_cost(states, sample))
+
+
 @lean
 def cost_terms(problem: Problem, states: Floats, actions: Floats, terms: Floats) -> None:
     """Fill the weighted (TERMS, samples) costs of (particles, steps, state, samples) rollouts.
 
     Terms along the path are means over the steps and the particles. A term with no weight is skipped.
     """
-    centres = scratch((MAX_SPHERES, 3, WIDTH), np.float32)
-    tail = scratch((JOINTS, WIDTH), np.float32)
-    (particles, steps, _, samples), weights, spheres = states.shape, problem.weights, problem.spheres
+    totals = scratch((TERM_COUNT, WIDTH), np.float32)
+    particles, steps, _, samples = states.shape
     for sample in range(0, samples, WIDTH):
-        pose = joints = obstacles = self_collision = limits = stopping = like(load(actions, (0, 0, sample)), 0.0)
+        for term in range(TERM_COUNT):
+            store(totals, (term, 0), 0.0)
         for particle in range(particles):
             for step in range(steps):
-                q = states[particle, step]
-                pose += pose_cost(place_spheres(spheres, q, sample, centres), frame_at(problem.poses, step))
-                if weights[JOINT_DISTANCE]:
-                    joints += joint_cost(q, sample, problem.reference[step])
-                if weights[OBSTACLES]:
-                    obstacles += obstacle_cost(spheres, problem.obstacles, centres)
-                if weights[SELF_COLLISION]:
-                    self_collision += self_collision_cost(spheres, centres)
-                if weights[LIMITS]:
-                    limits += limit_cost(problem.bounds, q, sample)
-            if weights[STOPPING]:
-                stopping += stopping_cost(problem, states[particle, steps - 1], sample, centres, tail)
-        for term, total in enumerate((pose, joints, obstacles, self_collision, limits)):
-            store(terms, (term, sample), total * (weights[term] / (particles * steps)))
-        store(terms, (SMOOTHNESS, sample), smoothness_cost(problem, actions, sample) * weights[SMOOTHNESS])
-        store(terms, (STOPPING, sample), stopping * (weights[STOPPING] / particles))
-        store(terms, (UNCERTAINTY, sample), uncertainty_cost(states, sample) * weights[UNCERTAINTY])
+                add_step_terms(problem, states, particle, step, sample, totals)
+            add_particle_terms(problem, states, particle, sample, totals)
+        add_plan_terms(problem, states, actions, sample, totals)
+        for term in range(TERM_COUNT):
+            store(terms, (term, sample), load(totals, (term, 0)) * problem.weights[term])
 
 
 @lean
