@@ -1,0 +1,101 @@
+"""The sampling optimisers, on costs with a known minimum."""
+
+import itertools
+import math
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from surehand.planning import optimizers
+from surehand.planning.optimizers import Optimizer, coloured_basis
+
+STEPS = 10
+REST = torch.zeros(STEPS, 2)
+TARGET = torch.tensor([0.8, -0.5]).expand(STEPS, 2)
+
+every_method = pytest.mark.parametrize("method", ["cem", "mppi", "random"])
+
+
+def distance(batch):
+    return (batch - TARGET[..., None]).square().mean((0, 1)).sqrt()
+
+
+def minimise(method, cost=distance, iterations=5, seed=0, seeds=REST[..., None], deadline=math.inf):
+    return Optimizer(method, STEPS, 256, iterations, seed).minimise(cost, REST, REST + 0.5, seeds, deadline)
+
+
+def recording(batches):
+    return lambda batch: batches.append(batch.clone()) or distance(batch)
+
+
+@pytest.mark.parametrize(("method", "within"), [("cem", 0.05), ("mppi", 0.08), ("random", 0.2)])
+def test_finds_a_known_minimum(method, within):
+    result = minimise(method, iterations=20)
+    assert result.cost < within
+    assert result.cost == pytest.approx(float(distance(result.best[..., None])))
+
+
+@every_method
+@pytest.mark.parametrize("spoilt", [math.nan, math.inf, -math.inf])
+@pytest.mark.parametrize("limit", [0.5, 0.0, -0.3], ids=["some", "half", "most"])
+def test_a_non_finite_cost_ranks_last(method, spoilt, limit):
+    def cost(batch):
+        assert batch.isfinite().all()
+        return distance(batch).where(batch[0, 0] < limit, spoilt)
+
+    result = minimise(method, cost)
+    assert math.isfinite(result.cost)
+    assert result.best[0, 0] < limit
+
+
+@every_method
+def test_says_so_when_no_cost_is_finite(method):
+    result = minimise(method, lambda batch: distance(batch) * math.nan)
+    assert result.cost == math.inf
+    assert result.best.isfinite().all()
+
+
+@every_method
+def test_seeds_are_tried_and_the_best_is_never_lost(method):
+    needle = torch.full((STEPS, 2), 40.0)
+
+    def cost(batch):
+        return distance(batch).where((batch != needle[..., None]).any(1).any(0), -1.0)
+
+    result = minimise(method, cost, seeds=torch.stack([TARGET, needle], dim=-1))
+    assert torch.equal(result.best, needle)
+    assert result.seed_costs.tolist() == [0.0, -1.0]
+
+
+@every_method
+@pytest.mark.parametrize(("deadline", "iterations"), [(-1.0, 1), (3.5, 3), (math.inf, 5)])
+def test_returns_the_best_so_far_before_a_deadline(method, deadline, iterations, monkeypatch):
+    monkeypatch.setattr(optimizers, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    batches = []
+    result = minimise(method, recording(batches), deadline=deadline)
+    assert result.iterations == len(batches) == iterations
+    assert result.cost == pytest.approx(min(float(distance(batch).min()) for batch in batches))
+
+
+@every_method
+def test_a_seed_repeats(method):
+    first, again, other = (minimise(method, seed=seed).best for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+@every_method
+def test_returns_a_sequence_as_the_cost_made_it_feasible(method):
+    assert minimise(method, lambda batch: distance(batch.clamp_(-0.1, 0.1))).best.abs().max() <= 0.1
+
+
+def test_samples_have_the_asked_spread_and_are_smooth():
+    batches = []
+    minimise("random", recording(batches), iterations=20)
+    samples = torch.cat([batch[..., 2:] for batch in batches], dim=-1)
+    assert samples.mean(-1).abs().max() < 0.03
+    assert (samples.std(-1) - 0.5).abs().max() < 0.03
+    assert torch.corrcoef(samples[0])[0, 1].abs() < 0.05
+    basis = coloured_basis(STEPS)
+    assert (basis[1:] * basis[:-1]).sum(1).min() > 0.8

@@ -1,0 +1,94 @@
+"""The fused rollout against the torch ensemble and the actuator's ramp."""
+
+import numpy as np
+import pytest
+import torch
+
+from surehand.kernels.actuator import Actuator, ramped
+from surehand.kernels.lanes import WIDTH
+from surehand.kernels.rollout import MAX_UNITS, rollout
+from surehand.learning.train import Ensemble
+from surehand.models.ensemble import pack
+
+MEMBERS, STEPS, SAMPLES = 3, 6, 2 * WIDTH
+EACH_MEMBER = [[member, member + 1] for member in range(MEMBERS)]
+ACTUATOR = Actuator(np.linspace(3.0, 9.0, 7), 0.02, 0.005)
+
+
+def random_ensemble(sizes):
+    random = torch.Generator().manual_seed(0)
+    ensemble = Ensemble(sizes, MEMBERS, random).requires_grad_(False)
+    for bias in ensemble.biases:
+        bias.normal_(generator=random)
+    return ensemble, ensemble.export(np.zeros(sizes[0]), np.eye(sizes[0]), np.ones(sizes[-1] // 2))
+
+
+def inputs(state, action, particles, learned):
+    random = np.random.default_rng(0)
+    shapes = (state, SAMPLES), (STEPS, action, SAMPLES), (particles, STEPS, learned)
+    return [random.standard_normal(shape, np.float32) for shape in shapes]
+
+
+def roll(dynamics, start, actions, particles, noise):
+    states = np.empty((len(particles), len(actions), len(start), SAMPLES), np.float32)
+    variances = np.empty((*noise.shape, SAMPLES), np.float32)
+    rollout(dynamics, start, actions, np.array(particles), noise, states, variances)
+    return states, variances
+
+
+def forward(ensemble, state, action):
+    """The (members, learned, samples) mean and variance."""
+    mean, log_variance = ensemble(torch.tensor(np.vstack([state, action]).T).float().expand(MEMBERS, -1, -1))
+    return mean.mT.numpy(), log_variance.exp().mT.numpy()
+
+
+@pytest.mark.parametrize("hidden", [(), (32,), (13, 50), (MAX_UNITS, 20, 9)])
+@pytest.mark.parametrize("particles", [EACH_MEMBER, [[0, MEMBERS]]], ids=["posterior", "point"])
+def test_networks_match_torch(hidden, particles):
+    ensemble, networks = random_ensemble((5 + 2, *hidden, 2 * 3))
+    start, actions, noise = inputs(5, 2, len(particles), 3)
+    states, variances = roll(pack(networks, None), start, actions, particles, noise)
+    for particle, (first, last) in enumerate(particles):
+        state = start.copy()
+        for step, action in enumerate(actions):
+            mean, variance = forward(ensemble, state, action)
+            state[:3] += (mean + np.sqrt(variance) * noise[particle, step, :, None])[first:last].mean(axis=0)
+            np.testing.assert_allclose(states[particle, step], state, rtol=1e-4, atol=1e-4)
+            if last == first + 1:
+                np.testing.assert_allclose(variances[particle, step], variance[first], rtol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [0.0, 0.02, 1.0], ids=["at rest", "ramps that finish", "ramps that do not"])
+def test_the_prior_is_the_ramp_seen_late(scale):
+    start, actions, noise = inputs(21, 7, 1, 0)
+    start[7:], actions = scale * start[7:], scale * actions
+    states = roll(pack(None, ACTUATOR), start, actions, [[0, 0]], noise)[0][0]
+    acceleration, period, lag = ACTUATOR
+    for sample in range(SAMPLES):
+        position, velocity, ramp = start[:, sample].astype(float).reshape(3, 7)
+        for step, command in enumerate(np.ascontiguousarray(actions[..., sample], float)):
+            distance, reached = ramped(ramp, command, acceleration, period - lag)
+            position, velocity = position + lag * (velocity + ramp) / 2 + distance, reached
+            ramp = ramped(ramp, command, acceleration, period)[1]
+            np.testing.assert_allclose(states[step, :, sample], np.r_[position, velocity, ramp], atol=3e-6)
+
+
+def test_the_residual_sees_the_ramp_that_the_prior_reaches():
+    ensemble, networks = random_ensemble((28, 16, 28))
+    start, actions, noise = inputs(21, 7, MEMBERS, 14)
+    prior = roll(pack(None, ACTUATOR), start, actions, [[0, 0]], noise)[0][0, 0]
+    states = roll(pack(networks, ACTUATOR), start, actions, EACH_MEMBER, 0 * noise)[0][:, 0]
+    np.testing.assert_allclose(states[:, :14], prior[:14] + forward(ensemble, start, prior[14:])[0], atol=1e-4)
+    np.testing.assert_array_equal(states[0, 14:], prior[14:])
+
+
+def test_a_nan_spoils_only_its_own_sample():
+    start, actions, noise = inputs(21, 7, MEMBERS, 14)
+    actions[0, 3, 5] = np.nan
+    states = roll(pack(random_ensemble((28, 16, 28))[1], ACTUATOR), start, actions, EACH_MEMBER, noise)[0]
+    assert np.flatnonzero(np.isnan(states).any(axis=(0, 1, 2))).tolist() == [5]
+
+
+def test_a_layer_too_wide_for_the_kernel_is_refused():
+    with pytest.raises(ValueError, match="limit"):
+        pack(random_ensemble((7, MAX_UNITS + 1, 6))[1], None)
