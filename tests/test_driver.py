@@ -9,7 +9,7 @@ from franky_sim_rig import Rig, Ticker
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.driver import Driver
 from surehand.drivers.franky_arm import FrankyBackend
-from surehand.messages import Command
+from surehand.messages import Command, Grip
 from surehand.robot.arm import Arm
 from surehand.scene.obstacles import Scene
 from surehand.settings import Settings
@@ -33,6 +33,12 @@ class Loop:
             self.driver.accept(command)
         self.last = self.driver.tick(self.last.tick + 1 + skip)
         return self.last
+
+    def grip(self, grip, ticks=40):
+        """Repeat a grip in every command, as the gate does."""
+        for _ in range(ticks):
+            self.tick(replace(self.command(0.0), grip=grip))
+        return self.last.hand
 
     def speed_up(self, ticks=3):
         for count in range(1, ticks + 1):
@@ -165,3 +171,43 @@ def test_a_fault_of_the_arm_latches_until_recovery():
         pace.until(lambda _: not loop.tick().fault)
         assert loop.tick(loop.command(0.05)).applied.any()
         backend.close()
+
+
+def test_a_repeated_grip_is_carried_out_once(loop):
+    loop.grip(Grip(), 1)
+    hand = loop.grip(Grip(1, 0.05))
+    assert (hand.done, hand.error) == (1, "") and hand.width == pytest.approx(0.05, abs=1e-3)
+    assert loop.grip(Grip(1, 0.02)).width == pytest.approx(0.05, abs=1e-3)
+
+
+def test_a_restarted_driver_does_not_replay_a_grip(loop):
+    hand = loop.grip(Grip(7, 0.05))
+    assert hand.done == 7 and "older" in hand.error and hand.width == 0.08
+    assert not loop.grip(Grip(8, 0.05)).error
+
+
+@pytest.mark.parametrize(("width", "force"), [(-0.01, 0), (0.09, 0), (np.inf, 0), (0, -1), (0, 71), (0, np.nan)])
+def test_a_grip_out_of_range_ends_with_an_error(loop, width, force):
+    loop.grip(Grip(), 1)
+    hand = loop.grip(Grip(1, width, force), 5)
+    assert hand.done == 1 and "outside" in hand.error and hand.width == 0.08
+
+
+def test_a_refused_command_moves_no_finger(loop):
+    loop.grip(Grip(), 1)
+    loop.tick(replace(loop.command(9.0), grip=Grip(1, 0.0)))
+    twice = replace(loop.command(0.0), grip=Grip(2, 0.0))
+    loop.tick(twice, twice)
+    hand = loop.grip(Grip(), 5)
+    assert (hand.done, hand.width) == (0, 0.08)
+
+
+def test_during_a_fault_the_hand_only_halts(loop):
+    loop.grip(Grip(), 1)
+    loop.grip(Grip(1, 0.0), 5)
+    loop.driver.fail("a second publisher")
+    halted = loop.grip(Grip(2, np.nan))
+    assert (halted.done, halted.error) == (2, "") and halted.width > 0.06
+    assert "fault" in loop.grip(Grip(3, 0.0), 1).error
+    loop.driver.recover()
+    assert loop.grip(Grip(3, 0.0)).width == pytest.approx(halted.width, abs=1e-4)

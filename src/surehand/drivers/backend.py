@@ -1,10 +1,11 @@
 """What the driver needs of an arm, real or simulated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Protocol
 
-from surehand.messages import Array
+from surehand.messages import Array, Grip, HandState
+from surehand.scene.world import World
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,7 @@ class Reading:
     velocity: Array
     torque: Array  # the total, gravity included
     fault: str = ""  # the cause and its remedy, for as long as the arm cannot move
+    hand: HandState = field(default_factory=HandState)
 
 
 class Backend(Protocol):
@@ -28,6 +30,12 @@ class Backend(Protocol):
 
     def send(self, velocity: Array) -> None:
         """Ramp towards a velocity, and brake if no other follows within the dead-man time. Zero is a stop."""
+
+    def grip(self, grip: Grip) -> None:
+        """Start a grip in place of any that is running. Readings show its end. A halt keeps hold of what is grasped."""
+
+    def set_world(self, world: World) -> None:
+        """Declare the held object as load. A simulator also mirrors the obstacles."""
 
     def recover(self) -> None:
         """Start to clear a fault. Readings show when it has gone."""

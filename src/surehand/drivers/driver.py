@@ -2,13 +2,16 @@
 
 import secrets
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from surehand.drivers.backend import Backend
+from surehand.drivers.hand import is_halt, out_of_range
 from surehand.kernels.actuator import ramped
-from surehand.messages import JOINTS, Array, Command, Measurement
+from surehand.messages import JOINTS, Array, Command, Grip, Measurement
 from surehand.robot.arm import Arm
+from surehand.scene.world import World
 
 
 class Driver:
@@ -25,6 +28,10 @@ class Driver:
         self._applied: Array = np.zeros(JOINTS)
         self._ramp: Array = np.zeros(JOINTS)
         self._next: Array | None = None
+        self._next_grip = Grip()
+        self._serial: int | None = None  # of the last grip asked for; None until a command has been accepted
+        self._awaited: int | None = None  # the serial of that grip, unless it was refused
+        self._grip_end = (0, "")  # the serial and error of the last grip that has ended
         self._backend_fault = ""
         self._recovering = False
         self._ramp_after(self._applied, 0.0)  # compiles before the first tick
@@ -34,9 +41,17 @@ class Driver:
         if cause := self._flaw(command):
             self.refused[cause] += 1
             if cause == "repeated":  # two senders disagree, or one replays: trust neither
-                self._next = np.zeros(JOINTS)
+                self._next, self._next_grip = np.zeros(JOINTS), Grip()
         else:
-            self._next = command.velocity
+            self._next, self._next_grip = command.velocity, command.grip
+            if self._serial is None:
+                self._serial = command.grip.serial
+                if self._serial:
+                    self._grip_end = (self._serial, "the grip is older than the driver: ask for it again")
+
+    def set_world(self, world: World) -> None:
+        """Pass on the live scene, whenever it changes."""
+        self.backend.set_world(world)
 
     def _flaw(self, command: Command) -> str:
         velocity, actuator = command.velocity, self._arm.actuator
@@ -71,6 +86,8 @@ class Driver:
         if reading.fault and (reading.fault != self._backend_fault or not self.fault):
             self.fail(reading.fault, recovering=self._recovering)
         self._backend_fault = reading.fault
+        if reading.hand.done == self._awaited:
+            self._grip_end = (reading.hand.done, reading.hand.error)
         command, self._next = (None if skipped else self._next), None
         if command is not None:
             self.commanded_ticks += 1
@@ -79,6 +96,8 @@ class Driver:
         self._applied = np.zeros(JOINTS) if command is None or was_latched or self.fault else command
         self._tick = tick
         self.backend.send(self._applied)
+        if command is not None:
+            self._start_grip(self._next_grip, latched=was_latched or bool(self.fault))
         return Measurement(
             self.session,
             tick,
@@ -88,7 +107,20 @@ class Driver:
             self._ramp,
             self._applied,
             self.fault,
+            replace(reading.hand, done=self._grip_end[0], error=self._grip_end[1]),
         )
+
+    def _start_grip(self, grip: Grip, latched: bool) -> None:
+        """Carry out a new grip, or end it with an error: one that waited for a fault to clear would be a surprise."""
+        if grip.serial in (0, self._serial):
+            return
+        self._serial = grip.serial
+        refusal = "a fault is latched: reset it, then ask again" if latched else out_of_range(grip)
+        if refusal and not is_halt(grip):
+            self._awaited, self._grip_end = None, (grip.serial, refusal)
+        else:
+            self._awaited = grip.serial
+            self.backend.grip(grip)
 
     def fail(self, cause: str, recovering: bool = False) -> None:
         """Latch a fault: the arm brakes at the next tick, and stays still until `recover`."""

@@ -1,0 +1,105 @@
+"""A copy of the Franka's actuator and joint servo, from velocity commands to joint torques."""
+
+import math
+from collections import deque
+
+import numpy as np
+import pinocchio as pin
+
+from surehand.kernels.actuator import ramped
+from surehand.messages import JOINTS, Array
+from surehand.robot.arm import FILTER_TIME, Arm
+from surehand.scene.obstacles import Obstacle
+
+STIFFNESS = np.array([3000.0, 3000, 3000, 2500, 2500, 2000, 2000])  # N m/rad, the arm's default joint impedance
+DAMPING = np.array([150.0, 150, 120, 100, 30, 30, 15])  # N m s/rad
+OUTSIDE_GAIN = 0.3  # of the servo's running estimate of the outside load, each step
+
+
+class Servo:
+    """It knows the declared load only, so an undeclared one makes the arm sag and lag, as a real one does.
+
+    Joint arrays are (7,), in SI units. It starts at rest at `position`, under the torque `outside`.
+    """
+
+    def __init__(self, arm: Arm, step: float, position: Array, outside: Array) -> None:
+        self.time = 0.0
+        self._arm, self._step = arm, step
+        self._held: Obstacle | None = None
+        self._model, self._data = arm.model, arm.model.createData()
+        self._torque_limit = np.array(arm.spec.torque)
+        self._implicit = np.diag(step * DAMPING + step**2 * STIFFNESS)
+        self._schedule: deque[tuple[float, Array]] = deque()  # commands on their way, with their arrival times
+        self._command, self._ramp, self._wanted_velocity = np.zeros((3, JOINTS))
+        self._expiry = math.inf
+        self._outside = outside
+        self._ramp_position = position - outside / STIFFNESS
+        self._wanted = self._ramp_position.copy()
+        self._mass, self._bias = np.zeros((JOINTS, JOINTS)), np.zeros(JOINTS)
+        self.torque = self._gravity(position) - outside
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._schedule or self._ramp.any())
+
+    def schedule(self, arrival: float, velocity: Array) -> None:
+        self._schedule.append((arrival, velocity.copy()))
+
+    def declare(self, held: Obstacle | None, position: Array) -> None:
+        """Count a held object as load. Its weight moves between the outside load and the model, with no jolt."""
+        if held != self._held:
+            before = self._gravity(position)
+            self._held, self._model = held, self._arm.model_holding(held)
+            self._outside += self._gravity(position) - before
+
+    def _gravity(self, position: Array) -> Array:
+        return pin.computeGeneralizedGravity(self._model, self._data, position).copy()
+
+    def drive(self, position: Array, velocity: Array) -> Array:
+        """Advance by a step, and return the torque to hold during it."""
+        self._run_actuator()
+        self._track(position, velocity)
+        return self.torque
+
+    def observe(self, velocity_change: Array) -> None:
+        """Learn the outside load from what the step did."""
+        unexplained = self._mass @ velocity_change / self._step + self._bias - self.torque - self._outside
+        self._outside += OUTSIDE_GAIN * unexplained
+
+    def _run_actuator(self) -> None:
+        """Advance the delay line, the dead-man and the ramp by a step."""
+        end = self.time + self._step
+        while True:
+            arrival = self._schedule[0][0] if self._schedule else math.inf
+            until = max(self.time, min(arrival, self._expiry, end))
+            acceleration = self._arm.actuator.acceleration
+            distance, self._ramp = ramped(self._ramp, self._command, acceleration, until - self.time)
+            self._ramp_position += distance
+            self.time = until
+            if until >= end:
+                return
+            if arrival <= self._expiry:
+                self._command, self._expiry = self._schedule.popleft()[1], until + self._arm.settings.dead_man
+            else:
+                self._command, self._expiry = np.zeros(JOINTS), math.inf
+
+    def _track(self, position: Array, velocity: Array) -> None:
+        """Low-pass the ramp, and track it for a step with an implicit (and so stable) joint impedance."""
+        step, model, data = self._step, self._arm.model, self._data
+        wanted_velocity = (self._ramp_position - self._wanted) / (FILTER_TIME + step)
+        acceleration = (wanted_velocity - self._wanted_velocity) / step
+        slip = self._wanted_velocity - velocity
+        spring = STIFFNESS * (self._wanted - position + step * slip) + DAMPING * slip
+        self._wanted += step * wanted_velocity
+        self._wanted_velocity = wanted_velocity
+        self._mass = mass = pin.crba(model, data, position).copy()
+        if self._held:
+            # Fed forward only: in the feedback, the inertia of an object that has slipped out would shake the wrist.
+            bias = pin.rnea(self._model, data, position, velocity, acceleration) - mass @ acceleration
+        else:
+            bias = pin.nonLinearEffects(model, data, position, velocity).copy()
+        self._bias = bias
+        # The implicit step must know the outside load, or the light wrist would be far softer than its stiffness.
+        acceleration += np.linalg.solve(mass + self._implicit, spring + self._outside)
+        torque = mass @ acceleration + bias - self._outside
+        self.torque = np.minimum(np.maximum(torque, -self._torque_limit), self._torque_limit)
