@@ -23,7 +23,7 @@ from franky_sim import franka_robot_protocol as protocol
 from franky_sim.franka_robot_protocol import MoveStatus, RobotMode
 from franky_sim.franka_server import BaseCommand, ConnectCommand
 
-from surehand.drivers.rehearsal import PatientServer, Rehearsal
+from surehand.drivers.rehearsal import OPEN_HAND, PatientServer, Rehearsal
 from surehand.settings import READY, Settings
 
 HISTORY = 120_000  # steps of 1 ms
@@ -135,9 +135,12 @@ class FaultyArm(Rehearsal):
         self._push = np.zeros(7)
         self._thresholds = None
         self._version = None
+        self._object_width = 0.0
+        self._load_delay = 0.0
         self._simulator.register_pre_step_callback(self._apply_push)
         self._intercept(protocol.AutomaticErrorRecoveryCommand, self._clear_reflex)
         self._intercept(protocol.SetCollisionBehaviorCommand, self._note_thresholds)
+        self._intercept(protocol.SetLoadCommand, self._take_time_over_load)
         self._intercept(ConnectCommand, self._refuse_version)
 
     @staticmethod
@@ -153,6 +156,10 @@ class FaultyArm(Rehearsal):
     def _note_thresholds(self, command):
         self._thresholds = (command.upper_torque_thresholds_nominal, command.upper_force_thresholds_nominal)
 
+    def _take_time_over_load(self, _):
+        assert not self.server.current_motion_id, "a real arm refuses a load while it is in control"
+        time.sleep(self._load_delay)
+
     def _refuse_version(self, command):
         if self._version is not None:
             command.reply(1, struct.pack("<H", self._version))
@@ -164,6 +171,8 @@ class FaultyArm(Rehearsal):
     def step(self):
         super().step()
         arm = self.arm
+        if arm.hand_width < self._object_width:
+            self._set_fingers(self._object_width)
         stamps = (arm.data.time, time.monotonic())
         self._history.append(np.concatenate((stamps, arm.position, arm.velocity, arm.wanted_velocity)))
         if round(arm.data.time * 1000) % 4 == 0 and self._pipe.poll():
@@ -173,6 +182,19 @@ class FaultyArm(Rehearsal):
                 self.running = False
             else:
                 self._pipe.send(getattr(self, name)(*arguments))
+
+    def _set_fingers(self, width):
+        self.arm.data.qpos[self.arm._finger_qpos_addrs] = width / 2
+        self.arm.data.qvel[self.arm._finger_dof_addrs] = 0.0
+
+    def put_between_fingers(self, width):
+        self._object_width = width
+
+    def drop_hand_link(self):
+        self.server.gripper_server.reset_state()
+
+    def delay_load(self, seconds):
+        self._load_delay = seconds
 
     def now(self):
         return self.arm.data.time
@@ -217,6 +239,11 @@ class FaultyArm(Rehearsal):
         self.set_payload(0.0)
         self.set_server_version(None)
         self.set_end_effector(np.zeros(3))
+        self.put_between_fingers(0.0)
+        self.delay_load(0.0)
+        self.drop_hand_link()
+        self._set_fingers(OPEN_HAND)
+        self.arm.set_hand_goal(OPEN_HAND, 0.1, 70.0)
         self.server.motions = 0
         self.arm.set_load(0.0, (0.0,) * 3, (0.0,) * 9)
         self.arm.position[:], self.arm.velocity[:] = self.arm.initial_q, 0.0
@@ -309,6 +336,18 @@ class Rig:
     def set_end_effector(self, offset):
         """Move the TCP that the arm reports by (3,) m, as a change in Desk does."""
         self._call("set_end_effector", offset)
+
+    def put_between_fingers(self, width):
+        """Stop the fingers at a width, m, as an object does. 0 takes it away."""
+        self._call("put_between_fingers", width)
+
+    def drop_hand_link(self):
+        """Close the hand's connection, and leave the arm's."""
+        self._call("drop_hand_link")
+
+    def delay_load(self, seconds):
+        """Take this long over each new load."""
+        self._call("delay_load", seconds)
 
     def restore(self):
         """Drop the client, undo every fault and put the arm back at its start. Quicker than a new rig."""

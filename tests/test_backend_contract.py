@@ -7,8 +7,10 @@ from franky_sim_rig import Rig, Ticker
 
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.franky_arm import FrankyBackend
+from surehand.messages import Grip
 from surehand.robot.arm import Arm
-from surehand.scene.obstacles import Scene
+from surehand.scene.obstacles import Obstacle, Scene
+from surehand.scene.world import World
 from surehand.settings import READY, Settings
 
 CHANGES = {"dynamics_factor": 0.2, "dead_man": 0.15}  # a long dead-man, so that a busy machine does not trip it
@@ -21,9 +23,14 @@ ZERO = np.zeros(7)
 class Bench(Ticker):
     """A back end, and `truth()`: the times, positions and velocities of the arm behind it."""
 
-    def __init__(self, arm, backend, truth, paced):
+    def __init__(self, arm, backend, truth, put_between_fingers, paced):
         super().__init__(backend, arm.settings.period, paced)
         self.arm, self.truth, self.closed = arm, truth, False
+        self.put_between_fingers = put_between_fingers  # an object of a width, m; 0 takes it away
+
+    def grip(self, grip):
+        self.backend.grip(grip)
+        return self.until(lambda reading: reading.hand.done == grip.serial, ZERO).hand
 
     def close(self):
         if not self.closed:
@@ -35,7 +42,12 @@ def bullet_bench():
     arm = Arm(Settings().override({"robot": "fr3", **CHANGES}))
     backend, rows = BulletBackend(arm, Scene()), []
     backend.on_step = lambda position, velocity: rows.append((backend.time, position, velocity))
-    return Bench(arm, backend, lambda: tuple(map(np.array, zip(*rows, strict=True))), paced=False)
+
+    def put_between_fingers(width):
+        post = {"name": "post", "position": (0.307, 0, 0.487), "box": {"size": (0.03, width, 0.03)}}
+        backend.set_world(World(scene=(Obstacle(**post),) if width else ()))
+
+    return Bench(arm, backend, lambda: tuple(map(np.array, zip(*rows, strict=True))), put_between_fingers, paced=False)
 
 
 def franky_bench(rig):
@@ -46,7 +58,7 @@ def franky_bench(rig):
         history = rig.history(start)
         return history.time, history.position, history.velocity
 
-    return Bench(arm, FrankyBackend(arm), truth, paced=True)
+    return Bench(arm, FrankyBackend(arm), truth, rig.put_between_fingers, paced=True)
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +155,35 @@ def test_recover_without_a_fault_changes_nothing(bench):
     reading = bench.run(0.2, VELOCITY)
     assert not reading.fault
     np.testing.assert_allclose(reading.velocity, VELOCITY, atol=0.02)
+
+
+def test_the_hand_starts_still_and_reports_its_width_on_the_way(bench):
+    hand = bench.run(0.2, ZERO).hand
+    assert hand.width == pytest.approx(0.08, abs=1e-3) and not hand.done
+    bench.backend.grip(Grip(1, 0.01))
+    assert not bench.until(lambda reading: reading.hand.width < 0.075, ZERO).hand.done
+    hand = bench.until(lambda reading: reading.hand.done == 1, ZERO).hand
+    assert hand.width == pytest.approx(0.01, abs=1e-3) and not hand.grasping and not hand.error
+
+
+def test_a_grasp_outlasts_a_halt_and_ends_when_the_object_is_lost(bench):
+    bench.put_between_fingers(0.05)
+    hand = bench.grip(Grip(1, 0.0, 20.0))
+    assert hand.grasping and not hand.error and hand.width == pytest.approx(0.05, abs=2e-3)
+    assert bench.grip(Grip(2, np.nan)).grasping
+    bench.put_between_fingers(0.0)
+    bench.until(lambda reading: not reading.hand.grasping, ZERO)
+
+
+def test_a_grasp_of_nothing_holds_nothing(bench):
+    hand = bench.grip(Grip(1, 0.06, 20.0))
+    assert not hand.grasping and not hand.error
+
+
+@pytest.mark.parametrize("width", [0.08, np.nan])
+def test_a_new_grip_pre_empts_a_running_one(bench, width):
+    bench.backend.grip(Grip(1, 0.0))
+    bench.until(lambda reading: reading.hand.width < 0.075, ZERO)
+    hand = bench.grip(Grip(2, width))
+    assert not hand.error and hand.width > (0.005 if np.isnan(width) else 0.079)
+    assert bench.run(0.3, ZERO).hand.width == pytest.approx(hand.width, abs=3e-3)

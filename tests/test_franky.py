@@ -18,11 +18,15 @@ from surehand.drivers import franky_arm
 from surehand.drivers.franky_arm import FrankyBackend
 from surehand.drivers.rehearsal import Rehearsal, main
 from surehand.errors import InputError
+from surehand.messages import Grip
 from surehand.robot.arm import Arm
+from surehand.scene.obstacles import Obstacle
+from surehand.scene.world import World
 from surehand.settings import READY
 
 VELOCITY = np.array([0.3, 0, 0, 0, 0, 0, 0])
 ZERO = np.zeros(7)
+HOLDING = World(held=Obstacle(name="part", sphere={"radius": 0.02}, position=(0, 0, 0.01), mass=0.5))
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +142,41 @@ def test_load_and_thresholds_reach_the_arm(rig, connect):
     np.testing.assert_allclose(status["load"][1], [0.1 / np.sqrt(2), -0.1 / np.sqrt(2), 0.1234], atol=1e-6)
     assert status["thresholds"] == ([9] * 7, [20, 20, 20, 25, 25, 25])
     np.testing.assert_allclose(loop.run(0.3, ZERO).position, READY, atol=5e-4)
+
+
+def test_a_held_object_is_declared_once_the_arm_is_at_rest(rig, connect):
+    loop = connect()
+    get_moving(loop)
+    loop.backend.set_world(HOLDING)
+    assert loop.run(0.2, VELOCITY).velocity[0] > 0.25 and rig.status()["load"][0] == 0
+    loop.until(lambda _: rig.status()["load"][0] == 0.5, ZERO)
+    np.testing.assert_allclose(rig.status()["load"][1], [0, 0, 0.1134], atol=1e-6)
+    loop.backend.set_world(World())
+    get_moving(loop)
+    assert not loop.tick().fault and rig.status()["load"][0] == 0
+
+
+def test_a_command_that_a_slow_load_outlasts_is_a_fault(rig, connect):
+    loop = connect()
+    rig.delay_load(0.4)
+    loop.backend.set_world(HOLDING)
+    loop.backend.send(VELOCITY)
+    assert "load" in wait_for_fault(loop)
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_a_lost_link_to_the_hand_ends_the_grip_and_is_mended(rig, connect, silent):
+    loop = connect()
+    loop.backend.grip(Grip(1, 0.0))
+    loop.until(lambda reading: reading.hand.width < 0.078)
+    rig.silence() if silent else rig.drop_hand_link()
+    assert loop.until(lambda reading: reading.hand.done == 1).hand.error
+    rig.silence(False)
+    for serial in range(2, 1000):
+        loop.backend.grip(Grip(serial, 0.07))
+        if not (hand := loop.until(lambda reading, serial=serial: reading.hand.done == serial).hand).error:
+            break
+    assert hand.width == pytest.approx(0.07, abs=1e-3)
 
 
 def test_zeros_start_no_motion_and_end_one(rig, connect):

@@ -1,4 +1,4 @@
-"""The real arm, through franky. No other module imports franky."""
+"""The real arm, through franky."""
 
 import os
 import re
@@ -16,9 +16,12 @@ import numpy as np
 import pinocchio as pin
 
 from surehand.drivers.backend import Reading, is_loopback
+from surehand.drivers.franky_hand import FrankyHand, brief
 from surehand.errors import ErrorCode, InputError
-from surehand.messages import JOINTS, Array
+from surehand.messages import JOINTS, Array, Grip
 from surehand.robot.arm import Arm
+from surehand.scene.obstacles import Obstacle
+from surehand.scene.world import World
 
 TESTED_SERVER = 10
 LAST_PANDA_SERVER = 5
@@ -40,11 +43,13 @@ LONGEST_TICK = 0.05  # s
 CONNECT_TIMEOUT = 20.0  # s; libfranka waits for ever on a server that accepts and then says nothing
 CLOSE_TIMEOUT = 10.0  # s
 LINGER = 1.0  # s of zero commands that keep the control loop open, so that a pause costs no new handshake
+AT_REST = 1e-3  # rad/s
 HAND_MASS = 0.73  # kg
 LOAD_GYRATION = 0.03  # m, assumed: a body with mass needs an inertia, and the settings give none
 
 RESET = "then call safety_gate/reset"
 LINK_LOST = f"the link to the arm is lost: check the cable and that FCI is active in Desk, {RESET}"
+COMMAND_LOST = f"a command expired while the arm took its new load: wait a moment after a grasp, {RESET}"
 NO_ANSWER = "the arm accepts a connection but does not answer: close any other program that is connected to it"
 MODE_REMEDIES = {
     franky.RobotMode.UserStopped: "the user stop is pressed: release it",
@@ -103,18 +108,14 @@ def connect(address: str, realtime: bool) -> tuple[franky.Robot, Scheduling]:
         server = int(re.findall(r"server version: (\d+)", str(error))[0])
         cause = f"the arm speaks server version {server} and this franky build does not: run {install_command(server)}"
     except franky.RealtimeException as error:
-        cause = f"no real-time control ({_brief(error)}): run surehand doctor with the arm's address for the remedy"
+        cause = f"no real-time control ({brief(error)}): run surehand doctor with the arm's address for the remedy"
     except franky.NetworkException as error:
         remedy = "check the address and the cable, activate FCI in Desk, and let UDP from the arm through the firewall"
-        cause = f"cannot reach the arm at {address} ({_brief(error)}): {remedy}"
+        cause = f"cannot reach the arm at {address} ({brief(error)}): {remedy}"
     except franky.Exception as error:
         remedy = "release the user stop, and in Desk clear any error, unlock the joints and activate FCI"
-        cause = f"the arm refused the connection ({_brief(error)}): {remedy}"
+        cause = f"the arm refused the connection ({brief(error)}): {remedy}"
     raise InputError(cause, ErrorCode.NOT_READY)
-
-
-def _brief(error: Exception) -> str:
-    return " ".join(str(error).removeprefix("libfranka: ").split()).rstrip(".!")
 
 
 def mode_fault(state: franky.RobotState) -> str:
@@ -175,11 +176,10 @@ def _set_limits(robot: franky.Robot, arm: Arm) -> None:
     robot.joint_jerk_limit.set(np.minimum(factor * np.array(spec.jerk), robot.joint_jerk_limit.max))
 
 
-def _set_load_and_thresholds(robot: franky.Robot, arm: Arm) -> None:
-    tool, hardware = arm.settings.tool, arm.settings.hardware
-    centre = _hand_in_flange(arm).act(np.array(tool.centre))
-    robot.set_load(tool.mass, centre.tolist(), (tool.mass * LOAD_GYRATION**2 * np.eye(3)).ravel().tolist())
-    robot.set_collision_behavior(hardware.collision_torque, hardware.collision_wrench)
+def _set_load(robot: franky.Robot, arm: Arm, held: Obstacle | None) -> None:
+    load = arm.load(held)
+    centre = _hand_in_flange(arm).act(load.lever)
+    robot.set_load(load.mass, centre.tolist(), (load.mass * LOAD_GYRATION**2 * np.eye(3)).ravel().tolist())
 
 
 class _ArmClock:
@@ -235,6 +235,10 @@ class FrankyBackend:
         self._fault = ""
         self._link_lost = False
         self._stop_sent = False
+        self._held: Obstacle | None = None
+        self._declared: Obstacle | None = None  # what the arm has been told that it holds
+        self._declared_at = 0.0  # when it had been told, on the host's clock
+        self._driving = False  # the last command passed on was not zero
         self._success_rate = 1.0
         self._robot: franky.Robot | None = None
         self._state_time: float | None = None
@@ -245,6 +249,11 @@ class FrankyBackend:
         if self._refusal:
             self._closing.set()
             raise self._refusal
+        try:
+            self._hand = FrankyHand(hardware.robot_ip, CONNECT_TIMEOUT)
+        except InputError:
+            self._release_arm()
+            raise
 
     def clock(self) -> float:
         with self._lock:
@@ -259,7 +268,7 @@ class FrankyBackend:
         self._ask(None)
         with self._lock:
             self.clock()
-            reading, period = self._reading, self._arm.settings.period
+            reading, period = replace(self._reading, hand=self._hand.state), self._arm.settings.period
             if self._fault:
                 return replace(reading, fault=self._fault)
             # A millisecond of jitter in the tick would otherwise look like a milliradian of model error.
@@ -277,6 +286,13 @@ class FrankyBackend:
             self._zeros_left -= 1
             self._ask(np.zeros(JOINTS))
 
+    def grip(self, grip: Grip) -> None:
+        self._hand.grip(grip)
+
+    def set_world(self, world: World) -> None:
+        """The arm takes a load only when idle, so a change waits until it is at rest."""
+        self._held = world.held
+
     def recover(self) -> None:
         with self._lock:
             if self._fault:
@@ -287,6 +303,10 @@ class FrankyBackend:
         return {"command_success_rate": self._success_rate, "state_age": self._clock.silence}
 
     def close(self) -> None:
+        self._release_arm()
+        self._hand.close()
+
+    def _release_arm(self) -> None:
         self._closing.set()
         self._thread.join(CLOSE_TIMEOUT)
 
@@ -311,7 +331,7 @@ class FrankyBackend:
             self._refusal = None
         except Exception as error:
             # A new exception, because this one's traceback would keep the connection open.
-            self._refusal = InputError(_brief(error), getattr(error, "code", ErrorCode.NOT_READY))
+            self._refusal = InputError(brief(error), getattr(error, "code", ErrorCode.NOT_READY))
             self._robot = None
         self._started.set()
         while not self._refusal and not self._closing.is_set():
@@ -321,7 +341,7 @@ class FrankyBackend:
                 self._latch(LINK_LOST, link_lost=True)
                 self._robot = None
             except Exception as error:
-                self._latch(f"franky failed ({_brief(error)}): remove the cause, {RESET}")
+                self._latch(f"franky failed ({brief(error)}): remove the cause, {RESET}")
         with suppress(Exception):  # a control loop that failed has already stopped the arm
             self._come_to_rest()
         self._robot = None
@@ -347,18 +367,42 @@ class FrankyBackend:
                 if moving and not self._stop_sent:
                     self._move(robot, franky.JointVelocityStopMotion())
                 self._stop_sent = True
-            elif request and request.velocity is not None and monotonic() < request.expiry:
-                if moving or request.velocity.any():
-                    self._move(robot, franky.JointVelocityMotion(request.velocity, self._dead_man))
-                request.done.set()
+            else:
+                if self._held != self._declared and self._is_at_rest(robot, moving):
+                    self._come_to_rest()
+                    self._declare_load(robot)
+                    moving = False
+                if request:
+                    self._pass_on(robot, request, moving)
         except franky.ControlException as error:
-            aborted = _brief(error)
+            aborted = brief(error)
         state = robot.state
         remedy = mode_fault(state)
         with self._lock:
             self._take_in(state)
             if remedy or aborted:
                 self._latch(f"{remedy or f'the arm ended the motion ({aborted}): remove the cause'}, {RESET}")
+
+    def _pass_on(self, robot: franky.Robot, request: _Request, moving: bool) -> None:
+        if request.velocity is None:
+            return
+        if monotonic() < request.expiry:
+            self._driving = bool(request.velocity.any())
+            if moving or self._driving:
+                self._move(robot, franky.JointVelocityMotion(request.velocity, self._dead_man))
+            request.done.set()
+        elif request.velocity.any() and request.expiry - self._arm.settings.dead_man < self._declared_at:
+            self._latch(COMMAND_LOST)
+
+    def _is_at_rest(self, robot: franky.Robot, moving: bool) -> bool:
+        """Whether the load can be set now, without cutting a motion short or being refused."""
+        state = robot.state
+        return not mode_fault(state) and not (moving and (self._driving or np.abs(state.dq_d).max() > AT_REST))
+
+    def _declare_load(self, robot: franky.Robot) -> None:
+        held = self._held
+        _set_load(robot, self._arm, held)
+        self._declared, self._declared_at = held, monotonic()
 
     def _move(self, robot: franky.Robot, motion: franky.JointVelocityMotion) -> None:
         # Since libfranka 0.18 the 1 kHz thread does not raise its own priority: it inherits this thread's.
@@ -389,15 +433,15 @@ class FrankyBackend:
             self._prepare(clear_reflex=True)
         except Exception as error:
             with self._lock:
-                self._fault = f"recovery failed: {_brief(error)}, {RESET} again"
+                self._fault = f"recovery failed: {brief(error)}, {RESET} again"
                 self._link_lost |= isinstance(error, franky.NetworkException)
                 self._recover.clear()
 
     def _prepare(self, clear_reflex: bool) -> None:
         """Connect if need be, check and configure the idle arm, and set the fault to whatever still blocks it."""
+        hardware = self._arm.settings.hardware
         if self._link_lost or not self._robot:
             self._robot = self._state_time = None  # a Robot never works again after a lost link, and blocks a new one
-            hardware = self._arm.settings.hardware
             self._robot, self._control_scheduling = connect(hardware.robot_ip, hardware.realtime)
         robot = self._robot
         if clear_reflex and robot.state.robot_mode == franky.RobotMode.Reflex:
@@ -406,7 +450,8 @@ class FrankyBackend:
         _set_limits(robot, self._arm)
         state = robot.state
         if not (remedy := mode_fault(state)):
-            _set_load_and_thresholds(robot, self._arm)
+            self._declare_load(robot)
+            robot.set_collision_behavior(hardware.collision_torque, hardware.collision_wrench)
             state = robot.state
         with self._lock:
             self._take_in(state)

@@ -6,6 +6,7 @@ The protocol and the physics are franky-sim's. Some of what is overridden here i
 import argparse
 import select
 import signal
+import socket
 import sys
 import time
 from collections.abc import Sequence
@@ -14,8 +15,11 @@ from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
+from franky_sim.franka_gripper_protocol import GripperCommandStatus
+from franky_sim.franka_gripper_server import FrankaGripperServer
 from franky_sim.franka_robot_server import FrankaRobotServer
 from franky_sim.franka_robot_state import FrankaRobotState
+from franky_sim.franka_server import BaseCommand
 from franky_sim.mujoco_simulator import FrankaMujocoRobot, MujocoSimulator
 
 from surehand.drivers.backend import is_loopback
@@ -27,6 +31,7 @@ STEP = 0.001  # s
 DAMPING = (450.0, 450.0, 350.0, 350.0, 100.0, 100.0, 60.0)  # N m s/rad; with the stock values joint 7 chatters
 FLANGE = np.array([0.0, 0.0, 0.107])  # m, in the frame of joint 7
 OPEN_HAND = 0.08  # m
+FINGER_STIFFNESS = 4000.0  # N/m; with the stock value a move ends 1.5 mm short
 CLIENT_PATIENCE = 1.0  # s without an answer, after which a motion is ended
 CATCH_UP = 0.002  # s of lateness that is made up for; more would reach the client as a burst
 
@@ -36,6 +41,7 @@ class ServoedArm(FrankaMujocoRobot):
 
     def __init__(self, start: Sequence[float]) -> None:
         super().__init__(start, OPEN_HAND, kv=DAMPING)
+        self._kp_hand = np.full(2, FINGER_STIFFNESS)
         self.wanted = np.array(start)
         self.wanted_velocity: Array = np.zeros(JOINTS)
         self._wanted_acceleration: Array = np.zeros(JOINTS)
@@ -91,10 +97,24 @@ class ServoedArm(FrankaMujocoRobot):
         )
 
 
+class HandServer(FrankaGripperServer):
+    """Answers the command that a stop cuts short, for which libfranka would otherwise wait for ever."""
+
+    def stop(self, command_id: int, tcp_socket: socket.socket) -> None:
+        if self._pending_command_id is not None:
+            pending = (self._pending_tcp_socket, self._pending_command_type, self._pending_command_id)
+            BaseCommand.send_response(*pending, GripperCommandStatus.kAborted, b"", "H", "H")
+        super().stop(command_id, tcp_socket)
+
+
 class PatientServer(FrankaRobotServer):
     """Waits for each control packet, so that a busy computer slows the arm's clock and loses no packets."""
 
     _answered_motion = 0
+
+    def _bind_children(self, hostname: str) -> None:
+        super()._bind_children(hostname)
+        self.gripper_server.__class__ = HandServer  # franky-sim offers no way to choose the class
 
     def _handle_udp_command(self, command_data: bytes) -> None:
         super()._handle_udp_command(command_data)
