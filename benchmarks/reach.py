@@ -37,9 +37,9 @@ class Attempt:
     contact: bool
     broken_limit: str
     message: str
-    seconds: float
+    seconds: float  # of the arm's time, plus the guide's, for which a live arm waits
     vetoed: int
-    plan_seconds: list[float]  # of each tick but the first, in which the guide runs
+    plan_seconds: list[float]
     guide_seconds: float
     creep: float  # rad, while holding the goal
 
@@ -63,10 +63,10 @@ def attempt(settings: Settings, scene: Scene, goal: Goal) -> Attempt:
         contact=referee.contact(),
         broken_limit=referee.broken_limit(),
         message=move.outcome.message,
-        seconds=len(ticks) * settings.period,
+        seconds=len(ticks) * settings.period + sum(tick.guide_seconds for tick in ticks),
         vetoed=sum(not tick.verdict.admitted for tick in ticks),
-        plan_seconds=[tick.plan_seconds for tick in ticks[1:]],
-        guide_seconds=ticks[0].plan_seconds if ticks else 0.0,
+        plan_seconds=[tick.plan_seconds for tick in ticks],
+        guide_seconds=sum(tick.guide_seconds for tick in ticks),
         creep=float(np.ptp(referee.positions[arrived:], axis=0).max()),
     )
 

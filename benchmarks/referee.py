@@ -13,6 +13,7 @@ from surehand.robot.hulls import collision_model
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Obstacle, Scene
 
+ROUNDING = 1e-9  # rad, for an arm that starts exactly on a limit
 ACCELERATION_STEPS = 8  # of the simulator, over which acceleration is taken
 
 
@@ -91,7 +92,7 @@ class Referee:
     def broken_limit(self, step: float = 0.0025) -> str:
         """The first kind of limit that the recorded run broke, with `step` s between records."""
         spec, q, dq = self.arm.spec, np.array(self.positions), np.array(self.velocities)
-        if (q < spec.lower).any() or (q > spec.upper).any():
+        if (np.abs(q - q.clip(spec.lower, spec.upper)) > ROUNDING).any():
             return "position"
         allowed = np.broadcast_to(spec.velocity, q.shape)
         for taper in spec.tapers:

@@ -7,6 +7,7 @@
   <arg name="calibration" default="" description="Calibration file."/>
   <arg name="source" default="" description="Who proposes actions at start-up: planner or policy."/>
   <arg name="commission" default="" description="true: move slowly inside wide margins, with no calibration."/>
+  <arg name="device" default="" description="Where the planner's search runs: cpu or cuda."/>
   <arg name="config" default="" description="A ROS parameter file, on top of the shipped ones and under the arguments."/>
   <arg name="namespace" default="/" description="The stack's ROS namespace."/>
   <arg name="nodes" default="all" description="The part of the graph that runs on this computer.">
@@ -44,6 +45,7 @@
   <set_parameter name="model" value="$(var text)$(var model)" unless="$(equals $(var model) $(var empty))"/>
   <set_parameter name="calibration" value="$(var text)$(var calibration)" unless="$(equals $(var calibration) $(var empty))"/>
   <set_parameter name="source" value="$(var text)$(var source)" unless="$(equals $(var source) $(var empty))"/>
+  <set_parameter name="device" value="$(var text)$(var device)" unless="$(equals $(var device) $(var empty))"/>
   <set_parameter name="commission" value="$(var commission)" unless="$(equals $(var commission) $(var empty))"/>
 
   <!-- XML cannot test an exit status: ros2 launch ends with any of these nodes, surehand launch only on bad input. -->

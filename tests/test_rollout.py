@@ -7,6 +7,7 @@ import torch
 from surehand.kernels.actuator import Actuator, ramped
 from surehand.kernels.lanes import WIDTH
 from surehand.kernels.rollout import MAX_UNITS, rollout
+from surehand.kernels.weights import quantised
 from surehand.learning.train import Ensemble
 from surehand.models.ensemble import pack
 
@@ -82,11 +83,32 @@ def test_the_residual_sees_the_ramp_that_the_prior_reaches():
     np.testing.assert_array_equal(states[0, 14:], prior[14:])
 
 
-def test_a_nan_spoils_only_its_own_sample():
+@pytest.mark.parametrize("hidden", [(), (32, 32), (13, 50), (MAX_UNITS, MAX_UNITS, 9)])
+@pytest.mark.parametrize("scale", [1.0, 1000.0])
+def test_integer_layers_stay_close_to_float32(hidden, scale):
+    dynamics = pack(random_ensemble((5 + 2, *hidden, 2 * 5))[1], None)
+    start, actions, noise = inputs(5, 2, MEMBERS, 5)
+    exact, quick = (
+        roll(each, scale * start, actions, EACH_MEMBER, noise)[0] for each in (dynamics, quantised(dynamics))
+    )
+    assert np.abs(quick - exact).max() < 5e-4 * np.abs(exact).max()
+
+
+def test_integer_sums_do_not_overflow_when_every_product_is_greatest():
+    networks = random_ensemble((7, MAX_UNITS, 10))[1]
+    (first, first_bias), (last, _) = networks.layers
+    first[:], first_bias[:], last[:] = 0.0, 5.0, -0.01
+    dynamics, (start, actions, noise) = pack(networks, None), inputs(5, 2, MEMBERS, 5)
+    exact, quick = (roll(each, start, actions, EACH_MEMBER, noise)[0] for each in (dynamics, quantised(dynamics)))
+    np.testing.assert_allclose(quick, exact, rtol=2e-3)
+
+
+@pytest.mark.parametrize("arithmetic", [lambda dynamics: dynamics, quantised], ids=["float32", "integers"])
+def test_a_nan_spoils_only_its_own_sample(arithmetic):
     start, actions, noise = inputs(21, 7, MEMBERS, 14)
     actions[0, 3, 5] = np.nan
-    states = roll(pack(random_ensemble((28, 16, 28))[1], ACTUATOR), start, actions, EACH_MEMBER, noise)[0]
-    assert np.flatnonzero(np.isnan(states).any(axis=(0, 1, 2))).tolist() == [5]
+    states = roll(arithmetic(pack(random_ensemble((28, 16, 28))[1], ACTUATOR)), start, actions, EACH_MEMBER, noise)[0]
+    assert np.flatnonzero(np.isnan(states[:, :, :14]).all(axis=(0, 1, 2))).tolist() == [5]
 
 
 def test_a_layer_too_wide_for_the_kernel_is_refused():

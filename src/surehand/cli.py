@@ -67,12 +67,14 @@ def _commission(arguments: argparse.Namespace) -> int:
 
 def _warm(arguments: argparse.Namespace) -> int:
     from surehand.runtime.lockstep import Lockstep
+    from surehand.safety.clouds import warm_up
     from surehand.scene.obstacles import Scene
     from surehand.settings import Settings
 
     print("Compiling any kernels that are not cached yet", flush=True)
-    with Lockstep(Settings(), Scene()):
-        return 0
+    with Lockstep(Settings(), Scene()) as stack:
+        warm_up(stack.gate.scene.space)
+    return 0
 
 
 def _parser() -> argparse.ArgumentParser:

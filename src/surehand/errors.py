@@ -1,5 +1,6 @@
 """How a request fails."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 
 
@@ -18,6 +19,13 @@ class ErrorCode(IntEnum):
     STOPPED = 9
     NOT_READY = 10
     WRONG_SOURCE = 11
+    HAND_FAILED = 12
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: ErrorCode
+    message: str = ""
 
 
 class InputError(ValueError):

@@ -78,6 +78,7 @@ class Proposal:
     tick: int
     epoch: int
     action: Array
+    scene: int = 0  # the revision that the planner has
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +125,7 @@ class Reason(StrEnum):
     SELF_COLLISION = "self_collision"
     LEFT_TUBE = "left_tube"
     STALE = "stale"
+    STALE_SCENE = "stale_scene"
     INVALID = "invalid"
     UNCALIBRATED = "uncalibrated"
     STOPPED = "stopped"
@@ -151,5 +153,6 @@ class Verdict:
     speed_cap: Array
     commissioning: bool  # the wide margins are in force
     interrupted: bool  # the epoch is not the gate's first
+    grip: Grip  # the one under way; its serial is 0 if there is none
     proposed: Array
     action: Array

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from pydantic.fields import FieldInfo
 
 from surehand.errors import InputError
-from surehand.schema import Joints, Number, Point, Positive, Schema, exactly, unknown
+from surehand.schema import Joints, Number, Point, Positive, Quaternion, Schema, exactly, unknown
 
 RobotName = Literal["panda", "fr3"]
 Source = Literal["planner", "policy"]
@@ -68,6 +68,21 @@ class Hardware(Schema):
     )
 
 
+class Cloud(Schema):
+    """How point clouds become obstacles."""
+
+    voxel: Number = Field(0.02, ge=0.008, le=0.1, description="Edge of a voxel, m.")
+    padding: Number = Field(0.005, ge=0, le=0.1, description="Added around each filled voxel, m.")
+    noise: Number = Field(0.015, ge=0, le=0.1, description="How far a point may lie from the surface that it is of, m.")
+    min_points: int = Field(3, ge=1, le=255, description="Points that fill a voxel; fewer are taken for noise.")
+    timeout: Number = Field(0.5, ge=0.1, le=60, description="Time without a usable cloud that stops the arm, s.")
+    latency: Number = Field(0.2, ge=0, le=1, description="How old a cloud may be when it arrives, s.")
+    required: bool = Field(False, description="Refuse to move before the first cloud.")
+    frame: str = Field("", description="The frame of a fixed camera. Clouds may always be in the base frame.")
+    position: Point = Field((0.0, 0.0, 0.0), description="That frame's origin in the base frame, m.")
+    orientation: Quaternion = Field((0.0, 0.0, 0.0, 1.0), description="That frame's rotation, x y z w.")
+
+
 class Weights(Schema):
     """The weight of each cost term."""
 
@@ -93,6 +108,7 @@ class Search(Schema):
     guide: bool = Field(True, description="Search for a route where the straight joint-space line is blocked.")
     clearance: Number = Field(0.03, ge=0.005, le=0.2, description="Room kept around obstacles where there is any, m.")
     policy_timeout: Number = Field(0.25, gt=0, le=1, description="How long an outside command is held, s.")
+    cost: str = Field("", description="A cost of your own, as FILE.py:FUNCTION.")
     weights: Weights = Weights()
 
 
@@ -106,6 +122,7 @@ class Safety(Schema):
     max_delay: Number = Field(0.02, ge=0, le=0.1, description="Extra delay that the braking envelope covers, s.")
     max_payload: Number = Field(2.0, ge=0, le=5, description="Undeclared load that the envelope covers, kg.")
     min_braking: Number = Field(0.85, ge=0.3, le=1, description="Weakest braking that it covers, as a share.")
+    obstacle_error: Number = Field(0.05, ge=0, le=1, description="Error in the velocity of a moving obstacle, m/s.")
     contact_torque: Torques = Field(
         (30.0, 40.0, 30.0, 30.0, 9.0, 9.0, 6.0), description="External torques that count as a contact, N m."
     )
@@ -122,6 +139,7 @@ class Settings(Schema):
     calibration: str = Field("", description="Calibration file. Without one, the file in the model's folder.")
     source: Source = Field("planner", description="Who proposes actions at start-up.")
     commission: bool = Field(False, description="Move slowly inside wide margins, with no calibration.")
+    device: Literal["cpu", "cuda"] = Field("cpu", description="Where the planner's search runs.")
     rate: Number = Field(50.0, ge=20, le=100, description="Ticks a second.")
     speed: Number = Field(1.0, gt=0, le=1, description="Share of the velocity limits in use.")
     dynamics_factor: Number = Field(0.5, ge=0.05, le=1, description="Share of the acceleration limits in use.")
@@ -132,6 +150,7 @@ class Settings(Schema):
     workspace: Workspace = Workspace()
     planner: Search = Search()
     gate: Safety = Safety()
+    cloud: Cloud = Cloud()
     sim: Sim = Sim()
     hardware: Hardware = Hardware()
 

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(surehand_msgs)
 
-set(dependencies builtin_interfaces geometry_msgs sensor_msgs std_msgs trajectory_msgs)
+set(dependencies builtin_interfaces geometry_msgs sensor_msgs shape_msgs std_msgs trajectory_msgs)
 foreach(package ament_cmake rosidl_default_generators ${dependencies})
   find_package(${package} REQUIRED)
 endforeach()

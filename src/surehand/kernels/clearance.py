@@ -1,7 +1,7 @@
 """How much room the arm's real collision shapes have, in one place and along a path.
 
 A constraint's slack is its distance less its margin. Constraints are numbered: each joint's lower and upper
-limit, then the pairs of the arm's own pieces, then every piece against each obstacle in turn.
+limit, the tilt, then the pairs of the arm's own pieces, then every piece against each obstacle in turn.
 """
 
 import math
@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surehand.kernels.compile import inline, lean, scratch
+from surehand.kernels.compile import inline, kernel, lean, scratch
 from surehand.kernels.convex import Shape, distance
-from surehand.kernels.frames import frame_at, length, minus, place, put_vector, vector_at
+from surehand.kernels.frames import cross, frame_at, length, minus, place, put_vector, rotate, vector_at
 from surehand.kernels.kinematics import FRAMES, place_links, swing
 from surehand.kernels.shapes import HULL, first_link_stopped, half_extents, kind_of, point_distance
+from surehand.kernels.tree import BRANCH, within
 from surehand.messages import JOINTS, Array
 
 MAX_PIECES = 32
-LIMIT_CONSTRAINTS = 2 * JOINTS
+TILT = 2 * JOINTS
+LIMIT_CONSTRAINTS = TILT + 1
 FINEST_SWEEP = 2e-4  # rad, summed over the joints
 
 
@@ -31,7 +33,11 @@ class Space(NamedTuple):
     pairs: Any  # (pairs, 2) pieces that can meet, the one nearer the base first
     pair_margins: Array  # (pairs, 2): the margin, and the share of any extra room that the pair can give
     bounds: Array  # (2, 7) joint limits, less their margin
+    upright: Array  # empty, or an axis in the frame of link 7 and how far it may tilt from the vertical
     obstacles: Array
+    allowed: Any  # for each obstacle, whether the hand may touch it
+    nodes: Array  # a tree over the obstacles, from kernels/tree.py
+    links: Any
     margin: float
 
 
@@ -44,9 +50,25 @@ class Room(NamedTuple):
 
 
 @inline
-def _hull(space: Space, frames: Array, piece: int) -> Shape:
+def hull_shape(space: Space, frames: Array, piece: int) -> Shape:
     frame = frame_at(frames, space.pieces[piece, 0])
     return HULL, frame, (0.0, 0.0, 0.0), space.pieces[piece, 1], space.pieces[piece, 2]
+
+
+@inline
+def _noted(slack: float, constraint: int, least: float, which: int, slacks: Array) -> tuple[float, int]:
+    if len(slacks):
+        slacks[constraint] = min(slacks[constraint], slack)
+    return (slack, constraint) if slack < least else (least, which)
+
+
+@inline
+def _tilt_slack(upright: Array, frames: Array, radius: Array) -> float:
+    axis = rotate(frame_at(frames, JOINTS), (upright[0], upright[1], upright[2]))
+    slack = upright[3] - math.atan2(math.hypot(axis[0], axis[1]), axis[2])
+    for joint in range(1, JOINTS):  # the first turns about the vertical
+        slack -= radius[joint] * length(cross(frame_at(frames, joint + 1)[2], axis))
+    return slack
 
 
 @lean
@@ -63,13 +85,12 @@ def tightest(space: Space, q: Array, radius: Array, room: float, enough: float, 
     pieces, balls, obstacles, each = space.pieces, space.balls, space.obstacles, len(slacks) > 0
     least, which = enough, -1
 
-    for constraint in range(LIMIT_CONSTRAINTS):
+    for constraint in range(TILT):
         joint, side = divmod(constraint, 2)
         slack = (space.bounds[side, joint] - q[joint]) * (2 * side - 1) - radius[joint] - room
-        if each:
-            slacks[constraint] = min(slacks[constraint], slack)
-        if slack < least:
-            least, which = slack, constraint
+        least, which = _noted(slack, constraint, least, which, slacks)
+    if len(space.upright):
+        least, which = _noted(_tilt_slack(space.upright, frames, radius) - room, TILT, least, which, slacks)
 
     # blur[piece, link]: how far the piece can move against that link. Turning the joints one by one from the
     # base outwards leaves each lever as it is at q, so the sum is a true bound and no linearisation.
@@ -87,28 +108,30 @@ def tightest(space: Space, q: Array, radius: Array, room: float, enough: float, 
         needed = space.pair_margins[pair, 0] + blur[b, pieces[a, 0]] + min(room, room * space.pair_margins[pair, 1])
         apart, wanted = minus(vector_at(centres, b), vector_at(centres, a)), needed + (enough if each else least)
         if length(apart) - balls[a, 3] - balls[b, 3] < wanted:
-            slack = distance(space.vertices, _hull(space, frames, b), _hull(space, frames, a), apart, wanted) - needed
-            constraint = LIMIT_CONSTRAINTS + pair
-            if each:
-                slacks[constraint] = min(slacks[constraint], slack)
-            if slack < least:
-                least, which = slack, constraint
+            slack = (
+                distance(space.vertices, hull_shape(space, frames, b), hull_shape(space, frames, a), apart, wanted)
+                - needed
+            )
+            least, which = _noted(slack, LIMIT_CONSTRAINTS + pair, least, which, slacks)
 
-    for obstacle in range(len(obstacles)):
-        kind, frame = kind_of(obstacles, obstacle), frame_at(obstacles, obstacle)
-        for piece in range(len(pieces)):
-            if pieces[piece, 0] < first_link_stopped(kind):
+    for piece in range(len(pieces)):
+        link, centre, needed = pieces[piece, 0], vector_at(centres, piece), space.margin + blur[piece, 0] + room
+        node = 0 if link else len(space.nodes)
+        while node < len(space.nodes):
+            wanted, obstacle = needed + (enough if each else least), space.links[node, 1]
+            near = within(space.nodes, node, centre, wanted + balls[piece, 3])
+            node += 1 if near else space.links[node, 0]
+            if not near or obstacle == BRANCH or (link == JOINTS and space.allowed[obstacle]):
                 continue
-            centre, needed = vector_at(centres, piece), space.margin + blur[piece, 0] + room
-            wanted = needed + (enough if each else least)
-            if point_distance(obstacles, obstacle, centre) - balls[piece, 3] < wanted:
+            kind, frame = kind_of(obstacles, obstacle), frame_at(obstacles, obstacle)
+            if (
+                link >= first_link_stopped(kind)
+                and point_distance(obstacles, obstacle, centre) - balls[piece, 3] < wanted
+            ):
                 shape, apart = (kind, frame, half_extents(obstacles, obstacle), 0, 0), minus(centre, frame[3])
-                slack = distance(space.vertices, _hull(space, frames, piece), shape, apart, wanted) - needed
+                slack = distance(space.vertices, hull_shape(space, frames, piece), shape, apart, wanted) - needed
                 constraint = LIMIT_CONSTRAINTS + len(space.pairs) + obstacle * len(pieces) + piece
-                if each:
-                    slacks[constraint] = min(slacks[constraint], slack)
-                if slack < least:
-                    least, which = slack, constraint
+                least, which = _noted(slack, constraint, least, which, slacks)
     return least, which
 
 
@@ -174,3 +197,18 @@ def tightest_row(space: Space, path: Array, radii: Array, enough: float, slacks:
         if slack < least:
             least, which = slack, constraint
     return least, which
+
+
+@kernel
+def nearest_obstacles(space: Space, positions: Array, count: int) -> Any:
+    """In float32, up to `count` obstacles that the hand may not touch: those nearest the joints in (n, 7) positions."""
+    frames, gaps = np.empty((FRAMES, 3, 4)), np.full(len(space.obstacles), np.inf)
+    for position in positions[: len(positions) * (len(gaps) > count)]:
+        place_links(space.chain, position, frames)
+        for obstacle in range(len(gaps)):
+            for link in (3, 5, FRAMES - 1):
+                gaps[obstacle] = min(
+                    gaps[obstacle], point_distance(space.obstacles, obstacle, frame_at(frames, link)[3])
+                )
+    order = np.argsort(gaps)
+    return space.obstacles[order[~space.allowed[order]][:count]].astype(np.float32)

@@ -25,7 +25,7 @@ from surehand.kernels.frames import (
     unrotate,
     vector_at,
 )
-from surehand.kernels.shapes import BOX, CYLINDER, FLOOR, HULL
+from surehand.kernels.shapes import BOX, CYLINDER, FLOOR, HULL, TRIANGLE
 from surehand.messages import Array
 
 Shape: TypeAlias = tuple[int, Frame, Vector, int, int]
@@ -47,6 +47,9 @@ def _furthest(vertices: Array, shape: Shape, direction: Vector) -> Vector:
         return place(frame, vector_at(vertices, best))
     if kind == BOX:
         return place(frame, (math.copysign(half[0], x), math.copysign(half[1], y), math.copysign(half[2], z)))
+    if kind == TRIANGLE:
+        base, apex = (math.copysign(half[0], x), -half[1], 0.0), (half[2], half[1], 0.0)
+        return place(frame, base if dot(base, local) > dot(apex, local) else apex)
     if kind == CYLINDER:
         rim = half[0] / max(math.sqrt(x * x + y * y), 1e-100)
         return place(frame, (x * rim, y * rim, math.copysign(half[2], z)))

@@ -74,6 +74,11 @@ def hand_share(limits: Limits, chain: Array, position: Array, velocity: Array) -
     return max(linear / limits.hand_linear, angular / limits.hand_angular)
 
 
+@kernel
+def hand_shares(limits: Limits, chain: Array, positions: Array, velocities: Array) -> Array:
+    return np.array([hand_share(limits, chain, positions[row], velocities[row]) for row in range(len(velocities))])
+
+
 @lean
 def worst_speed(limits: Limits, chain: Array, path: Array, velocities: Array, radii: Array) -> tuple[float, int]:
     """The least slack to a velocity limit from the action on, and its joint, HAND_LINEAR or HAND_ANGULAR."""

@@ -164,6 +164,33 @@ def follow(
 
 
 @kernel
+def track(
+    table: Array, actuator: Actuator, limits: Limits, chain: Array, cap: Array, state: Array
+) -> tuple[Array, Array]:
+    """Track (steps + 1, 7) positions, a tick apart, from a (3, 7) state at the first one's time.
+
+    Returns the (steps, 7) commands and the positions after each, under the physics prior.
+    """
+    (acceleration, period, lag), steps = actuator, len(table) - 1
+    commands, positions, back = np.empty((steps, JOINTS)), np.empty((steps, JOINTS)), np.empty(JOINTS)
+    q, ramp, arm = state[0] + 0.5 * lag * (state[1] + state[2]), state[2].copy(), state[0]
+    for step in range(steps):
+        stray = _direction(arm, table[step], back)
+        correction = approach_speed(stray, min(reach(back, acceleration), 1e3))
+        for joint in range(JOINTS):
+            # The ramp reaches a command late in its tick, so the command looks a little further ahead.
+            now = table[step + 1, joint] - table[step, joint]
+            then = table[step + 2, joint] - table[step + 1, joint] if step + 1 < steps else now
+            commands[step, joint] = 0.5 * (now + then) / period + correction * back[joint]
+        limit_command(actuator, limits, chain, cap, q, ramp, commands[step])
+        advance(q, ramp, commands[step], acceleration, period)
+        arm = positions[step]
+        for joint in range(JOINTS):
+            arm[joint] = q[joint] - lag * ramp[joint]
+    return commands, positions
+
+
+@kernel
 def ease(actuator: Actuator, limits: Limits, space: Space, cap: Array, state: Array, wanted: Array) -> Array:
     """The command that an outside policy's velocity becomes: slowed towards joint limits, capped and ramped."""
     command, scale = wanted / max(1.0, np.abs(wanted).max() / 1e3), 1.0

@@ -17,6 +17,7 @@ from surehand.kernels.frames import (
     minus,
     next_link,
     plus,
+    rotate,
     scaled,
 )
 from surehand.messages import JOINTS, Array
@@ -170,3 +171,43 @@ def solve_ik_batch(
         distance, angle = pose_error(chain, seeds[index], target)
         errors[index, 0], errors[index, 1] = distance, angle if oriented else 0.0
     return errors
+
+
+@kernel
+def solve_ik_path(chain: Array, bounds: Array, poses: Array, start: Array, pull: float) -> tuple[Array, Array]:
+    """Solve (n, 3, 4) poses in turn, each from the last. Returns the (n, 7) path and the (n,) errors left."""
+    path, errors, q = np.empty((len(poses), JOINTS)), np.empty(len(poses)), start.copy()
+    for index in range(len(poses)):
+        solve_ik(chain, bounds, poses[index : index + 1], True, start, pull, q)
+        errors[index] = max(pose_error(chain, q, poses[index : index + 1]))
+        for joint in range(JOINTS):
+            path[index, joint] = q[joint]
+    return path, errors
+
+
+@kernel
+def tcp_jacobian(chain: Array, position: Array) -> Array:
+    """(6, 7): the TCP's linear and angular velocity, along the base's axes, for each rad/s of a joint."""
+    frames, jacobian = np.empty((FRAMES, 3, 4)), np.empty((6, JOINTS))
+    place_links(chain, position, frames)
+    for joint in range(JOINTS):
+        for row, value in enumerate(swing(frames, joint, frame_at(frames, TCP)[3]) + frame_at(frames, joint + 1)[2]):
+            jacobian[row, joint] = value
+    return jacobian
+
+
+@lean
+def level(chain: Array, upright: Array, q: Array) -> None:
+    """Move `q` in place until an axis of link 7, upright[:3], is well inside upright[3] rad of the vertical."""
+    frames = scratch((FRAMES, 3, 4), np.float64)
+    for _ in range(8):
+        place_links(chain, q, frames)
+        axis = rotate(frame_at(frames, JOINTS), (upright[0], upright[1], upright[2]))
+        tilt = math.atan2(math.hypot(axis[0], axis[1]), axis[2])
+        if tilt < 0.1 * upright[3]:
+            return
+        hinge, total = scaled((axis[1], -axis[0], 0.0), 1 / max(math.hypot(axis[0], axis[1]), 1e-12)), 1e-3
+        for joint in range(JOINTS):
+            total += dot(frame_at(frames, joint + 1)[2], hinge) ** 2
+        for joint in range(JOINTS):
+            q[joint] += tilt * dot(frame_at(frames, joint + 1)[2], hinge) / total

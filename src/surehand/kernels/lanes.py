@@ -20,8 +20,10 @@ from surehand.kernels.compile import inline
 
 Real: TypeAlias = Any  # lanes or a float
 
+_FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
 # Eight sums of two AVX-512 registers each, or of one narrower register, fit the register file.
-WIDTH = 32 if "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features()) else 8
+WIDTH = 32 if "+avx512f" in _FEATURES else 8
+FAST_PAIRS = "+avx512vnni" in _FEATURES  # `add_pair_products` is one instruction
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _CONTRACT = ["contract"]
@@ -67,7 +69,10 @@ def _define(function: Any, emit: Callable[..., Any], scalar: Any = None, result:
     def binary(x: Any, y: Any) -> Any:
         return (lambda x, y: lowered((x, y))) if _lanes in (x, y) else scalar
 
-    choose = unary if emit.__code__.co_argcount == 2 else binary
+    def ternary(x: Any, y: Any, z: Any) -> Any:
+        return (lambda x, y, z: lowered((x, y, z))) if _lanes in (x, y, z) else scalar
+
+    choose = (unary, binary, ternary)[emit.__code__.co_argcount - 2]
     overload(function, strict=False, jit_options={"forceinline": True})(choose)
     return function
 
@@ -95,6 +100,21 @@ def _any_below(builder: Any, x: Any, y: Any) -> Any:
     return builder.icmp_unsigned("!=", mask, mask.type(0))
 
 
+def _pair(builder: Any, low: Any, high: Any) -> Any:
+    # Adding 1.5 × 2²³ rounds a float to a whole number, and leaves that in its lowest bits.
+    rounder = _FLOATS([1.5 * 2**23] * WIDTH)
+    low, high = (builder.bitcast(builder.fadd(each, rounder, flags=_CONTRACT), _INTEGERS) for each in (low, high))
+    low, high = builder.and_(low, _INTEGERS([0xFFFF] * WIDTH)), builder.shl(high, _INTEGERS([16] * WIDTH))
+    return builder.bitcast(builder.or_(low, high), _FLOATS)
+
+
+def _add_pair_products(builder: Any, total: Any, x: Any, y: Any) -> Any:
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in (x, y)))
+    low, high = (builder.shuffle_vector(products, products, _INTEGERS([*range(i, 2 * WIDTH, 2)])) for i in (0, 1))
+    return builder.bitcast(builder.add(builder.bitcast(total, _INTEGERS), builder.add(low, high)), _FLOATS)
+
+
 for _operator in (operator.add, operator.iadd):
     _define(_operator, lambda b, x, y: b.fadd(x, y, flags=_CONTRACT))
 _define(operator.sub, lambda b, x, y: b.fsub(x, y, flags=_CONTRACT))
@@ -111,6 +131,11 @@ any_below = _function(_any_below, lambda x, y: x < y, types.boolean)
 like = _function(lambda b, x, y: y, lambda x, y: y)  # the second, as lanes if the first is
 _nearest = _function(_llvm("rint"), lambda x: math.floor(x + 0.5))
 _exp2_whole = _function(_power_of_two, lambda x: 2.0**x)
+
+# For lanes only, whose bits then hold two 16-bit integers each, or a 32-bit sum of their products.
+pair = _function(_pair, None)
+add_pair_products = _function(_add_pair_products, None)
+from_integer = _function(lambda b, x: b.sitofp(b.bitcast(x, _INTEGERS), _FLOATS), None)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

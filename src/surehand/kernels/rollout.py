@@ -9,13 +9,27 @@ import numpy as np
 
 from surehand.kernels.actuator import ramp_shares
 from surehand.kernels.compile import inline, lean, scratch
-from surehand.kernels.lanes import WIDTH, Real, exp, larger, like, load, sqrt, store
+from surehand.kernels.lanes import (
+    WIDTH,
+    Real,
+    add_pair_products,
+    exp,
+    from_integer,
+    larger,
+    like,
+    load,
+    pair,
+    sqrt,
+    store,
+)
 from surehand.messages import JOINTS
 
 Floats = Any  # a contiguous float32 array
 
 TILE = 8  # outputs whose sums stay in registers
 MAX_UNITS = 256
+INPUT_LEVELS = 2**14  # of a layer's greatest input, in integer arithmetic
+SWISH_DIP = 0.28  # how far below zero swish goes
 
 
 class Dynamics(NamedTuple):
@@ -28,6 +42,7 @@ class Dynamics(NamedTuple):
     acceleration: Floats  # (7,) for the arm's prior; empty for a prior that leaves the state as it is
     period: float
     lag: float
+    pairs: Floats = np.empty((0, 0), np.float32)  # from `weights.quantised`, or empty to compute in float32
 
 
 @inline
@@ -36,39 +51,70 @@ def _swish(x: Real) -> Real:
 
 
 @inline
-def _dense(weights: Floats, at: int, inputs: Floats, count: int, outputs: Floats, units: int, hidden: bool) -> int:
+def _at(weights: Floats, at: int) -> float:
+    return weights[np.uint64(at)]  # unsigned, or numba tests for an index from the end
+
+
+@inline
+def _multiply_add(total: Real, x: Real, weight: float, paired: bool) -> Real:
+    return add_pair_products(total, x, weight) if paired else total + x * weight
+
+
+@inline
+def _tile(weights: Floats, at: int, inputs: Floats, count: int, paired: bool) -> tuple[Real, ...]:
+    """TILE sums over the inputs, whose rows of weights start at `at`."""
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = like(load(inputs, (0, 0)), 0.0)
+    for row in range(count):
+        x, k = load(inputs, (row, 0)), at + TILE * row
+        s0, s1 = _multiply_add(s0, x, _at(weights, k), paired), _multiply_add(s1, x, _at(weights, k + 1), paired)
+        s2, s3 = _multiply_add(s2, x, _at(weights, k + 2), paired), _multiply_add(s3, x, _at(weights, k + 3), paired)
+        s4, s5 = _multiply_add(s4, x, _at(weights, k + 4), paired), _multiply_add(s5, x, _at(weights, k + 5), paired)
+        s6, s7 = _multiply_add(s6, x, _at(weights, k + 6), paired), _multiply_add(s7, x, _at(weights, k + 7), paired)
+    return s0, s1, s2, s3, s4, s5, s6, s7
+
+
+@inline
+def _dense(weights: Floats, at: int, inputs: Floats, count: int, outputs: Floats, units: int) -> int:
     """One layer. Returns where the next one's weights start."""
-    model = load(inputs, (0, 0))
     for unit in range(0, units, TILE):
-        w = weights[at:]
-        s0, s1, s2, s3 = like(model, w[0]), like(model, w[1]), like(model, w[2]), like(model, w[3])
-        s4, s5, s6, s7 = like(model, w[4]), like(model, w[5]), like(model, w[6]), like(model, w[7])
-        for row in range(count):
-            x, k = load(inputs, (row, 0)), TILE * (row + 1)
-            s0, s1, s2, s3 = s0 + x * w[k], s1 + x * w[k + 1], s2 + x * w[k + 2], s3 + x * w[k + 3]
-            s4, s5, s6, s7 = s4 + x * w[k + 4], s5 + x * w[k + 5], s6 + x * w[k + 6], s7 + x * w[k + 7]
-        at += TILE * (count + 1)
-        store(outputs, (unit, 0), s0)
-        store(outputs, (unit + 1, 0), s1)
-        store(outputs, (unit + 2, 0), s2)
-        store(outputs, (unit + 3, 0), s3)
-        store(outputs, (unit + 4, 0), s4)
-        store(outputs, (unit + 5, 0), s5)
-        store(outputs, (unit + 6, 0), s6)
-        store(outputs, (unit + 7, 0), s7)
-    if hidden:
-        for unit in range(units):
-            store(outputs, (unit, 0), _swish(load(outputs, (unit, 0))))
+        sums = _tile(weights, at + TILE, inputs, count, False)
+        for i in range(TILE):
+            store(outputs, (unit + i, 0), sums[i] + _at(weights, at + i))
+        at += TILE * (1 + count)
+    return at
+
+
+@inline
+def _dense_in_pairs(pairs: Floats, at: int, inputs: Floats, count: int, top: Real, outputs: Floats, units: int) -> int:
+    """The same in 16-bit integers, for inputs that are at most `top` in size. It overwrites them."""
+    levels = INPUT_LEVELS / top
+    for row in range(count // 2):
+        store(inputs, (row, 0), pair(load(inputs, (2 * row, 0)) * levels, load(inputs, (2 * row + 1, 0)) * levels))
+    for unit in range(0, units, TILE):
+        sums = _tile(pairs, at + 2 * TILE, inputs, count // 2, True)
+        for i in range(TILE):
+            scale = top * _at(pairs, at + TILE + i)
+            store(outputs, (unit + i, 0), from_integer(sums[i]) * scale + _at(pairs, at + i))
+        at += TILE * (2 + count // 2)
     return at
 
 
 @inline
 def _network(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, spare: Floats) -> None:
-    sizes, at = dynamics.sizes, 0
+    sizes, weights, in_pairs = dynamics.sizes, dynamics.weights[member], len(dynamics.pairs) > 0
     front, back = (spare, outputs) if len(sizes) % 2 else (outputs, spare)
-    for layer in range(1, len(sizes)):
-        at = _dense(dynamics.weights[member], at, inputs, sizes[layer - 1], front, sizes[layer], layer < len(sizes) - 1)
-        inputs, front, back = front, back, front
+    at, pairs_at = _dense(weights, 0, inputs, sizes[0], front, sizes[1]), 0
+    for layer in range(2, len(sizes)):
+        count, top = sizes[layer - 1], like(load(front, (0, 0)), SWISH_DIP)
+        for unit in range(count):
+            hidden = _swish(load(front, (unit, 0)))
+            store(front, (unit, 0), hidden)
+            top = larger(top, hidden)
+        if in_pairs:
+            pairs_at = _dense_in_pairs(dynamics.pairs[member], pairs_at, front, count, top, back, sizes[layer])
+        else:
+            at = _dense(weights, at, front, count, back, sizes[layer])
+        front, back = back, front
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Collision-free joint-space routes: RRT-Connect to many goals, then shortening and rounding."""
+"""Collision-free joint-space routes: RRT-Connect to many goals, then shortening, widening and rounding."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from surehand.kernels.clearance import Room, Space, joint_distance, room_at, sweep, tightest
 from surehand.kernels.compile import inline, kernel, lean, scratch
+from surehand.kernels.kinematics import level
 from surehand.messages import JOINTS, Array
 
 SHORTEST_STEP, LONGEST_STEP = 0.04, 1.6  # rad
@@ -13,6 +14,7 @@ PROBE_SPACING = 0.15  # rad
 SHORTCUTS = 120
 LONGEST_BLEND = 0.8  # rad
 BLEND_POINTS = 13
+WIDENINGS, WIDENING_SPACING, WIDENING_STEP, GRADIENT_STEP = 24, 0.07, 0.02, 0.004  # and rad
 
 
 @inline
@@ -50,6 +52,10 @@ def _grow(space: Space, room: Room, nodes: Array, parents: Any, count: int, pare
     """Try to add node `count`, up to a step from a parent towards q."""
     _blend(nodes[parent], q, min(1.0, step / max(joint_distance(nodes[parent], q), 1e-12)), nodes[count])
     parents[count] = parent
+    if len(space.upright):
+        level(space.chain, space.upright, nodes[count])
+        if joint_distance(nodes[count], q) > joint_distance(nodes[parent], q) - 1e-3:
+            return False
     return line_is_clear(space, room, nodes[parent], nodes[count])
 
 
@@ -57,14 +63,14 @@ def _grow(space: Space, room: Room, nodes: Array, parents: Any, count: int, pare
 def connect(space: Space, room: Room, start: Array, goals: Array, tries: int, seed: int, halt: Any) -> Array:
     """An (n, 7) path from the start to one of the goals, or an empty one. A non-zero halt[0] ends the search."""
     np.random.seed(seed)
-    capacity = tries + len(goals) + 64
+    capacity = 2 * tries + len(goals) + 64
     nodes, parents = np.empty((2, capacity, JOINTS)), np.full((2, capacity), -1)
     counts, q = np.array([1, len(goals)]), np.empty(JOINTS)
     _blend(start, start, 0.0, nodes[0, 0])
     for goal in range(len(goals)):
         _blend(goals[goal], goals[goal], 0.0, nodes[1, goal])
     for attempt in range(tries):
-        if halt[0] or counts.max() >= capacity - 32:
+        if halt[0] or counts.max() >= capacity:
             break
         # The smaller tree is the one in the narrower place, so it gets most of the tries.
         tree = attempt // 4 % 2 if attempt % 4 == 0 else int(counts[1] - len(goals) < counts[0])
@@ -81,7 +87,10 @@ def connect(space: Space, room: Room, start: Array, goals: Array, tries: int, se
         target = nodes[tree, counts[tree]]
         counts[tree] += 1
         parent = _nearest(nodes[other], counts[other], target)
-        while _grow(space, room, nodes[other], parents[other], counts[other], parent, target, 0.5):
+        stride = 0.25 if len(space.upright) else 0.5
+        while counts[other] < capacity and _grow(
+            space, room, nodes[other], parents[other], counts[other], parent, target, stride
+        ):
             parent = counts[other]
             counts[other] += 1
             if joint_distance(nodes[other, parent], target) < 1e-9:
@@ -162,6 +171,37 @@ def shorten(space: Space, room: Room, path: Array, seed: int) -> Array:
         if arc_lengths(stretch)[-1] < abs(a - b) - 0.01 and _is_clear(space, room, stretch):
             path = np.concatenate((path[: first + 1], stretch, path[last + 1 :]))
     return _without_needless_corners(space, room, path)
+
+
+@kernel
+def widen(space: Space, room: Room, path: Array, wanted: float) -> Array:
+    """Relax a path like an elastic band that obstacles push on, until it has `wanted` m of slack where it can.
+
+    A short path grazes every corner, and the arm may only crawl past what it grazes.
+    """
+    lengths, still = arc_lengths(path), np.zeros(JOINTS)
+    band = np.empty((int(lengths[-1] / WIDENING_SPACING) + 2, JOINTS))
+    for row in range(len(band)):
+        point_at(path, lengths, lengths[-1] * row / (len(band) - 1), band[row])
+    slacks = np.array([tightest(space, point, still, 0.0, wanted, still[:0])[0] for point in band])
+    gradient = np.empty(JOINTS)
+    for sweep_number in range(WIDENINGS):
+        for row in range(1, len(band) - 1):
+            moved = 0.5 * band[row] + 0.25 * (band[row - 1] + band[row + 1])
+            slack = tightest(space, moved, still, 0.0, wanted, still[:0])[0]
+            if slack < wanted:
+                for joint in range(JOINTS):
+                    probe, step = moved.copy(), GRADIENT_STEP * (1 - 2 * ((sweep_number + row) % 2))
+                    probe[joint] += step
+                    gradient[joint] = (tightest(space, probe, still, 0.0, 2 * wanted, still[:0])[0] - slack) / step
+                along = (band[row + 1] - band[row - 1]) / max(joint_distance(band[row + 1], band[row - 1]), 1e-12)
+                gradient -= along * (along * gradient).sum()  # sliding along the path would only thin it out
+                moved += gradient * (WIDENING_STEP * np.random.random() / max(joint_distance(gradient, still), 1e-6))
+                slack = tightest(space, moved, still, 0.0, wanted, still[:0])[0]
+            if slack >= slacks[row] and _is_clear(space, room, np.stack((band[row - 1], moved, band[row + 1]))):
+                slacks[row] = slack
+                _blend(moved, moved, 0.0, band[row])
+    return band if _is_clear(space, room, band) else path
 
 
 @kernel

@@ -7,8 +7,9 @@ from surehand.kernels.frames import Vector, frame_at, length, minus, unrotate
 from surehand.kernels.lanes import Real, larger, smaller, sqrt
 
 # A floor and a fence fill all of their own z < 0. A fence is a wall of the workspace, and stops the hand only.
-BOX, CYLINDER, SPHERE, FLOOR, FENCE = range(5)
-HULL = 5  # the kind of the arm's own pieces
+# A triangle has two corners at (∓x, −y) of its half extents, and the third at (z, y).
+BOX, CYLINDER, SPHERE, TRIANGLE, FLOOR, FENCE = range(6)
+HULL = 6  # the kind of the arm's own pieces
 
 
 @inline
@@ -29,7 +30,7 @@ def first_link_stopped(kind: int) -> int:
 
 @inline
 def point_distance(obstacles: Any, index: int, point: Vector) -> Real:
-    """The signed distance from an obstacle's surface, m."""
+    """The signed distance from an obstacle's surface, m. Beyond a triangle's corners it is a lower bound."""
     frame, half, kind = frame_at(obstacles, index), half_extents(obstacles, index), kind_of(obstacles, index)
     offset = minus(point, frame[3])
     if kind == SPHERE:
@@ -37,6 +38,12 @@ def point_distance(obstacles: Any, index: int, point: Vector) -> Real:
     x, y, z = unrotate(frame, offset)
     if kind >= FLOOR:
         return z
+    if kind == TRIANGLE:
+        rise, left, right = half[1] + half[1], half[2] + half[0], half[0] - half[2]
+        beyond_left = (left * (y + half[1]) - rise * (x + half[0])) / sqrt(rise * rise + left * left)
+        beyond_right = (right * (y + half[1]) + rise * (x - half[0])) / sqrt(rise * rise + right * right)
+        beyond = larger(larger(beyond_left, beyond_right), larger(abs(y) - half[1], abs(x) - half[0]))
+        return length((larger(0.0, beyond), 0.0, z))
     c = abs(z) - half[2]
     if kind == CYLINDER:
         a = sqrt(x * x + y * y) - half[0]

@@ -9,6 +9,7 @@ from surehand.learning.episodes import Episode
 from surehand.learning.excitation import Excitation
 from surehand.messages import ArmState
 from surehand.models.ensemble import WorldModel
+from surehand.planning.policies import joint_velocity
 from surehand.runtime.lockstep import Lockstep
 from surehand.safety.calibration import Calibration
 from surehand.scene.goals import Goal
@@ -40,7 +41,7 @@ def collect(
             excitation = Excitation(arm, states[-1].position, AMPLITUDE, int(random.integers(2**32)))
             for _ in range(settings.ticks(EXCITATION_TIME)):
                 _require_unlatched(stack)
-                planner.policy(excitation.velocity(states[-1], stack.gate.trust.speed_cap), stack.time)
+                planner.policy(joint_velocity(excitation.velocity(states[-1], stack.gate.trust.speed_cap)), stack.time)
                 stack.step(late=random.random() < LATE_CHANCE)
             yield states.copy()
             states.clear()

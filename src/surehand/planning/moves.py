@@ -1,20 +1,16 @@
 """A move, from the request to its outcome."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from surehand.errors import ErrorCode
-from surehand.planning.guide import Course, Halt
+from surehand.errors import Outcome
+from surehand.planning.guide import Halt
+from surehand.planning.references import Reference, Timetable
 from surehand.planning.targets import GoalError
 from surehand.scene.goals import Goal
-
-
-@dataclass(frozen=True)
-class Outcome:
-    code: ErrorCode
-    message: str = ""
 
 
 @dataclass(eq=False)
@@ -26,23 +22,26 @@ class Move:
     streamed: bool = False
     outcome: Outcome | None = None
     error: GoalError = field(default_factory=GoalError)
-    course: Course | None = None
-    along: float = 0.0  # rad along the course
     ending: Outcome | None = None  # the outcome that waits for the arm to be at rest
+    reference: Reference | None = None
+    timetable: Timetable | None = None  # what follows once the goal, its first row, is reached
+    path_tolerance: float = 0.0
+    upright: tuple[float, ...] = ()  # as in FreeSpace
     job: Future[Any] | None = None  # the guide's work under way
     halt: Halt = field(default_factory=Halt)
-    targets: Any = None
+    checked_scene: Any = None  # in which the reference was last known to be clear
+    next_look: int = 0  # the move's tick at which the guide may be asked again
+    mark: Any = None  # where the arm last made headway
     ticks: int = 0
     stalled_ticks: int = 0
     vetoed_ticks: int = 0
     stopping_ticks: int = 0
-    replans: int = 0
+    stalls: int = 0
     hindrance: str = ""  # the last thing that held the arm back
 
     @property
     def progress(self) -> float:
-        """The share of the route that lies behind the arm."""
-        return min(1.0, self.along / max(self.course.route.lengths[-1], 1e-9)) if self.course else 0.0
+        return self.reference.progress if self.reference and not self.timetable else 0.0
 
     def finish(self, outcome: Outcome) -> None:
         self.halt.set()
@@ -54,10 +53,15 @@ class Move:
 class AtOnce(Executor):
     """Runs the guide in the caller's thread, so that a lockstep run repeats exactly."""
 
+    def __init__(self) -> None:
+        self.seconds = 0.0  # spent so far
+
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
         future: Future[Any] = Future()
+        began = time.perf_counter()
         try:
             future.set_result(function(*arguments, **keywords))
         except Exception as error:
             future.set_exception(error)
+        self.seconds += time.perf_counter() - began
         return future

@@ -5,33 +5,40 @@ import torch
 from torch import Tensor
 
 from surehand.kernels.costs import TERMS, Problem, cost_terms, make_feasible
-from surehand.kernels.lanes import WIDTH, padded
+from surehand.kernels.lanes import FAST_PAIRS, WIDTH, padded
 from surehand.kernels.rollout import Dynamics, Floats, rollout
+from surehand.kernels.weights import quantised
 from surehand.messages import Array
 from surehand.models.ensemble import NO_VARIANCES, aligned
 
 
 class Rollouts:
-    """Rolls batches of one shape out from one state, in buffers that it keeps."""
+    """Rolls batches of one shape out from one state, in buffers that it keeps.
 
-    def __init__(self, dynamics: Dynamics, particles: Floats, state_size: int, steps: int, samples: int) -> None:
+    Unless `exact`, the networks multiply in 16-bit integers where that is quicker. That changes their outputs by
+    a few parts in 10,000. Forecasts never do so.
+    """
+
+    def __init__(
+        self, dynamics: Dynamics, particles: Floats, state_size: int, steps: int, samples: int, exact: bool = False
+    ) -> None:
         self.start = aligned((state_size, WIDTH))
         self.noise = aligned((len(particles), steps, dynamics.variance_range.shape[1]))  # in standard deviations
-        self._dynamics, self._particles = dynamics, particles
-        self._states = aligned((len(particles), steps, state_size, samples))
+        self.dynamics, self.particles = quantised(dynamics) if FAST_PAIRS and not exact else dynamics, particles
+        self.states = aligned((len(particles), steps, state_size, samples))
 
     def __call__(self, actions: Floats) -> Floats:
         """The (particles, steps, state, samples) trajectory tensor, which the next call overwrites."""
-        rollout(self._dynamics, self.start, actions, self._particles, self.noise, self._states, NO_VARIANCES)
-        return self._states
+        rollout(self.dynamics, self.start, actions, self.particles, self.noise, self.states, NO_VARIANCES)
+        return self.states
 
 
 class Objective:
     """The cost of each sequence in a batch, after making it feasible in place."""
 
     def __init__(self, rollouts: Rollouts, problem: Problem, speed_cap: Array, largest_change: Array) -> None:
-        self._rollouts, self._problem = rollouts, problem
-        self._limits = speed_cap.astype(np.float32), largest_change.astype(np.float32)
+        self.rollouts, self.problem = rollouts, problem
+        self.limits = speed_cap.astype(np.float32), largest_change.astype(np.float32)
 
     def __call__(self, batch: Tensor) -> Tensor:
         return torch.from_numpy(self.terms(batch.numpy()).sum(axis=0))
@@ -41,6 +48,6 @@ class Objective:
         if actions.shape[-1] != padded(actions.shape[-1]):
             raise ValueError(f"the number of samples must be a multiple of {WIDTH}")
         terms = np.empty((len(TERMS), actions.shape[-1]), np.float32)
-        make_feasible(actions, self._problem.ramp, *self._limits)
-        cost_terms(self._problem, self._rollouts(actions), actions, terms)
+        make_feasible(actions, self.problem.ramp, *self.limits)
+        cost_terms(self.problem, self.rollouts(actions), actions, terms)
         return terms

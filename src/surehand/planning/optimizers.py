@@ -73,6 +73,8 @@ class Optimizer:
                 seed_costs = costs[1 : 1 + seeds.shape[-1]]
             elite_costs, order = costs.topk(self._elites, largest=False)
             elites = batch.index_select(-1, order)
+            if batch.is_cuda and deadline < math.inf:
+                torch.cuda.current_stream().synchronize()  # or the clock would time only the queueing of work
             now = time.monotonic()
             if iteration == self._iterations or now + (now - began) / iteration > deadline:
                 break

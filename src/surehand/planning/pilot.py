@@ -1,27 +1,29 @@
-"""Steers one move at a time: finds its course, searches each tick, and sees when it has arrived or is stuck."""
+"""Steers one move at a time: searches each tick, and sees when the move has arrived or is stuck."""
 
 import math
 from concurrent.futures import Executor
 
 import numpy as np
 
-from surehand.errors import ErrorCode, InputError
-from surehand.kernels.actuator import ramped
+from surehand.errors import ErrorCode, Outcome
 from surehand.messages import JOINTS, ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
-from surehand.planning.guide import Guide
-from surehand.planning.moves import Move, Outcome
-from surehand.planning.search import Search
+from surehand.planning.moves import Move
+from surehand.planning.navigator import drop_course, navigate
+from surehand.planning.references import Course, Reference, Timetable
+from surehand.planning.search import Plan, Search
 from surehand.planning.shield import shielded
 from surehand.planning.targets import goal_error
 from surehand.safety.space import FreeSpace
 from surehand.safety.tube import TubeCheck
+from surehand.scene.goals import Goal
 
 CAP_SHARE = 0.97  # of the gate's speed cap
 ARRIVAL_SHARE, ARRIVAL_DISTANCE, ARRIVAL_SPEED = 0.4, 2e-4, 0.03  # of the tolerances, rad and rad/s
 REST_SPEED = 0.01  # rad/s
-STALL_TIME, STALL_DISTANCE = 1.5, 0.002  # s and rad
-MAX_REPLANS = 3
+STALL_TIME, STALL_DISTANCE = 1.0, 0.002  # s and rad
+MAX_STALLS = 3
+DETOUR_END = 0.01  # rad
 
 
 def at_rest(state: ArmState) -> bool:
@@ -30,76 +32,72 @@ def at_rest(state: ArmState) -> bool:
 
 class Pilot:
     def __init__(self, space: FreeSpace, model: WorldModel, executor: Executor) -> None:
-        self.guide = Guide(space)
-        self.check = TubeCheck(space)
         self.search = Search(space, model)
+        self.plan: Plan | None = None  # of the last tick, if it searched
         self._arm, self._model, self._executor = space.arm, model, executor
-        self._mark = 0.0  # where on the course the arm last made headway
 
-    def resting_place(self, state: ArmState) -> Array:
-        """Where the arm stops if the command in flight is its last."""
-        acceleration, period, lag = self._arm.actuator
-        travel, ramp = ramped(state.ramp, state.applied, acceleration, period)
-        return state.position + lag * state.ramp + travel + ramped(ramp, np.zeros(JOINTS), acceleration, 1e3)[0]
-
-    def steer(self, move: Move, state: ArmState, verdict: Verdict, deadline: float = math.inf) -> Array:
+    def steer(
+        self, move: Move, state: ArmState, space: FreeSpace, verdict: Verdict, now: float, deadline: float = math.inf
+    ) -> Array:
         """The move's next action. It sets the move's `ending` when that is known."""
-        stop, settings = np.zeros(JOINTS), self._arm.settings
-        move.error = goal_error(self._arm, move.goal, state.position)
         move.ticks += 1
-        if move.ending is None and move.ticks > settings.ticks(move.timeout):
-            move.ending = Outcome(ErrorCode.TIMEOUT, _because(f"not reached within {move.timeout:g} s", move))
-        if move.ending:
-            return stop
-        if move.error.share(move.goal) <= 1 and at_rest(state):
-            move.ending = Outcome(ErrorCode.SUCCESS)
-            return stop
-        if move.course is None:
-            self._find_course(move, state)
-        if move.course is None or self._has_arrived(move, state):
-            return stop
+        self._review(move, state, now)
+        if move.ending is None:
+            navigate(move, state, space, self._executor)
+        if move.ending or move.reference is None or self._is_arriving(move, move.reference, state, now):
+            self.search.forget()
+            self.plan = None
+            return np.zeros(JOINTS)
         cap = verdict.speed_cap * CAP_SHARE * move.goal.speed_scale
-        plan = self.search.plan(state, move.course, move.along, cap, deadline)
-        move.along = plan.progress
-        action, hindrance = shielded(self.check, self._model, state, plan.actions[0], verdict.bound, verdict.speed_cap)
+        self.plan = self.search.plan(state, move.reference, space, cap, now, deadline)
+        action, hindrance = shielded(
+            TubeCheck(space), self._model, state, self.plan.actions[0], verdict.bound, verdict.speed_cap
+        )
         if hindrance:
             move.hindrance = hindrance.detail
-        self._watch_headway(move)
+        self._watch_headway(move, move.reference, state, now)
         return action
 
-    def _find_course(self, move: Move, state: ArmState) -> None:
-        """Ask the guide for a course from where the arm is stopping, and take it once the arm is there."""
-        if move.job is None:
-            seed = self._arm.settings.seed + move.replans
-            move.job = self._executor.submit(
-                self.guide.course, self.resting_place(state), move.targets, seed, move.halt
-            )
-        if move.job.done() and not (state.ramp.any() or state.applied.any()):
-            try:
-                move.course, move.along, move.stalled_ticks, self._mark = move.job.result(), 0.0, 0, 0.0
-                self.search.forget()
-            except InputError as error:
-                move.ending = Outcome(error.code, str(error))
-            move.job = None
-
-    def _has_arrived(self, move: Move, state: ArmState) -> bool:
-        assert move.course
-        share = move.error.share(move.goal)
-        if not state.applied.any() and share <= 1 and np.abs(state.ramp).max() < ARRIVAL_SPEED:
-            return True  # settling
-        on_target = np.abs(state.position - move.course.route.points[-1]).max() < ARRIVAL_DISTANCE
-        return bool(share <= (1 if on_target else ARRIVAL_SHARE) and np.abs(state.applied).max() < ARRIVAL_SPEED)
-
-    def _watch_headway(self, move: Move) -> None:
-        if abs(move.along - self._mark) > STALL_DISTANCE:
-            self._mark, move.stalled_ticks = move.along, 0
+    def _review(self, move: Move, state: ArmState, now: float) -> None:
+        reference, move.error = move.reference, goal_error(self._arm, move.goal, state.position)
+        if move.ending:
             return
+        if move.ticks > self._arm.settings.ticks(move.timeout):
+            move.ending = _failure(ErrorCode.TIMEOUT, f"not reached within {move.timeout:g} s", move)
+        elif isinstance(reference, Timetable) and np.abs(state.position - reference.due).max() > move.path_tolerance:
+            move.ending = _failure(ErrorCode.NO_ROUTE, f"the arm trails by more than {move.path_tolerance:g} rad", move)
+        elif move.error.share(move.goal) <= 1 and at_rest(state) and not (reference and reference.is_running(now)):
+            if move.timetable:
+                move.reference, move.timetable, move.job = move.timetable, None, None
+                move.goal = Goal(joints=tuple(move.reference.end), joint_tolerance=move.goal.joint_tolerance)
+            else:
+                move.ending = Outcome(ErrorCode.SUCCESS)
+
+    def _is_arriving(self, move: Move, reference: Reference, state: ArmState, now: float) -> bool:
+        distance, share = np.abs(state.position - reference.end).max(), move.error.share(move.goal)
+        if isinstance(reference, Course) and reference.detour and distance < DETOUR_END:
+            drop_course(move)
+            return True
+        if reference.is_running(now) or max(np.abs(state.applied).max(), np.abs(state.ramp).max()) >= ARRIVAL_SPEED:
+            return False
+        return bool(share <= (1 if distance < ARRIVAL_DISTANCE or not state.applied.any() else ARRIVAL_SHARE))
+
+    def _watch_headway(self, move: Move, reference: Reference, state: ArmState, now: float) -> None:
+        """Headway is progress along a course, and otherwise a shrinking distance to the end."""
+        left = -reference.along if isinstance(reference, Course) else np.abs(state.position - reference.end).max()
+        if (
+            not move.stalled_ticks
+            or reference.is_running(now)
+            or left < move.mark - STALL_DISTANCE * move.goal.speed_scale
+        ):
+            move.mark, move.stalled_ticks = left, 0
         move.stalled_ticks += 1
         if move.stalled_ticks > self._arm.settings.ticks(STALL_TIME):
-            move.course, move.replans = None, move.replans + 1
-            if move.replans > MAX_REPLANS:
-                move.ending = Outcome(ErrorCode.NO_ROUTE, _because("the arm makes no headway", move))
+            drop_course(move)
+            move.stalls += 1
+            if move.stalls > MAX_STALLS:
+                move.ending = _failure(ErrorCode.NO_ROUTE, "the arm makes no headway", move)
 
 
-def _because(message: str, move: Move) -> str:
-    return f"{message}: {move.hindrance}" if move.hindrance else message
+def _failure(code: ErrorCode, message: str, move: Move) -> Outcome:
+    return Outcome(code, f"{message}: {move.hindrance}" if move.hindrance else message)

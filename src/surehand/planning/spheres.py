@@ -6,8 +6,9 @@ from surehand.kernels.costs import FOREARM_LINK, Spheres, nearest_gaps
 from surehand.kernels.lanes import WIDTH, padded
 from surehand.kernels.rollout import Floats
 from surehand.messages import Array
+from surehand.robot.hulls import ball_around
 from surehand.robot.spheres import fit_spheres
-from surehand.safety.space import FreeSpace, ball_around
+from surehand.safety.space import FreeSpace
 
 NEAREST_OBSTACLES = 32  # the costs see these; the exact check sees all
 FAR = 0.6  # m
@@ -22,6 +23,7 @@ class SphereModel:
     """
 
     def __init__(self, space: FreeSpace) -> None:
+        self.body = space.body
         by_link = [
             np.vstack([ball_around(each[:, :3], each[:, 3]), each]) for each in fit_spheres(space.pieces).values()
         ]

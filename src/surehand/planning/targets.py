@@ -15,10 +15,12 @@ from surehand.scene.goals import Goal
 LEAST_SLACK = 0.0008  # m or rad beyond the gate's margins: room for the tube of an arm at a crawl
 IK_ROUNDS = (96, 512, 2048)  # seeds; a round runs only if those before found too few solutions
 IK_PULL = 0.15
-IK_TOLERANCE_SHARE = 0.4
+IK_TOLERANCE_SHARE = 0.3
 ENOUGH_SOLUTIONS, MAX_SOLUTIONS = 6, 24
+CRAMPED_SLACK = 0.003  # m: with less, the tolerances are used to gain room
+NUDGES, NUDGE_SHARE = 150, 0.55
 DISTINCT = 0.15  # rad
-CRAMPED_TIME = 1.0  # s of travel that a solution with no room counts as
+CRAMPED_TIME = 1.0  # s of travel that a solution with CRAMPED_SLACK counts as
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class GoalError:
         )
 
 
-def _pose(goal: Goal) -> Array:
+def goal_pose(goal: Goal) -> Array:
+    """(1, 3, 4)."""
     rotation = pin.Quaternion(np.array(goal.orientation or (0.0, 0.0, 0.0, 1.0))).matrix()
     return np.ascontiguousarray(np.column_stack([rotation, np.array(goal.position)])[None])
 
@@ -46,7 +49,7 @@ def _pose(goal: Goal) -> Array:
 def goal_error(arm: Arm, goal: Goal, position: Array) -> GoalError:
     if goal.joints is not None:
         return GoalError(joints=float(np.abs(position - goal.joints).max()))
-    distance, angle = pose_error(arm.chain, position, _pose(goal))
+    distance, angle = pose_error(arm.chain, position, goal_pose(goal))
     return GoalError(distance, angle if goal.orientation else 0.0)
 
 
@@ -79,18 +82,39 @@ class Targets:
                 f" and {np.degrees(least_error[1]):.0f}°" if goal.orientation else ""
             )
             raise InputError(f"position: out of reach; the nearest pose found is {miss} away", ErrorCode.UNREACHABLE)
+        if -goal.position_tolerance < max(slacks)[0] < CRAMPED_SLACK:
+            nudged = self._nudged(goal, found[slacks.index(max(slacks))], random)
+            found = np.vstack([found, extra := self._solve(nudged, near, np.zeros(len(found)), found.copy())[0]])
+            slacks += [self._space.slack(each, self._arm.settings.planner.clearance) for each in extra]
         self._require_room("position", *max(slacks))
         room = np.array([slack for slack, _ in slacks])
         return self._best_first(found[room >= LEAST_SLACK], room[room >= LEAST_SLACK], near)
 
-    def nearby(self, goal: Goal, near: Array) -> Array | None:
+    def _nudged(self, goal: Goal, solution: Array, random: np.random.Generator) -> Goal:
+        """The pose, well inside the goal's tolerances, that leaves a solution the most room."""
+        best, most, offset = goal, self._space.slack(solution, CRAMPED_SLACK)[0], np.zeros((2, 3))
+        ranges = NUDGE_SHARE * np.array([[goal.position_tolerance], [goal.orientation_tolerance]])
+        for spread in np.geomspace(0.6, 0.1, NUDGES):
+            trial = offset + random.normal(0, spread, (2, 3))
+            trial /= np.maximum(1, np.linalg.norm(trial, axis=1, keepdims=True))
+            shift, turn = trial * ranges
+            moved = goal.model_copy(update={"position": tuple(shift + goal.position)})
+            moved = moved.facing(pin.exp3(turn) @ goal_pose(goal)[0, :, :3]) if goal.orientation else moved
+            for candidate in self._solve(moved, solution, np.zeros(1), solution[None].copy())[0]:
+                if (slack := self._space.slack(candidate, 2 * CRAMPED_SLACK)[0]) > most + 5e-5:
+                    best, most, offset = moved, slack, trial
+        return best
+
+    def nearby(self, goal: Goal, near: Array, anchor: Array | None = None, pull: float = 0.0) -> Array | None:
         """The clear solution that lies next to a configuration, if there is one."""
-        solutions, _ = self._solve(goal, near, np.zeros(1), near.clip(*self.bounds)[None])
+        solutions, _ = self._solve(
+            goal, near if anchor is None else anchor, np.full(1, pull), near.clip(*self.bounds)[None]
+        )
         return solutions[0] if len(solutions) and self._space.slack(solutions[0], LEAST_SLACK)[1] < 0 else None
 
     def _solve(self, goal: Goal, near: Array, pulls: Array, seeds: Array) -> tuple[Array, Array]:
         errors = solve_ik_batch(
-            self._arm.chain, self.bounds, _pose(goal), goal.orientation is not None, near, pulls, seeds
+            self._arm.chain, self.bounds, goal_pose(goal), goal.orientation is not None, near, pulls, seeds
         )
         allowed = IK_TOLERANCE_SHARE * np.array([goal.position_tolerance, goal.orientation_tolerance])
         exact = (errors < 1e-5).all(axis=1)
@@ -107,6 +131,11 @@ class Targets:
         self._require_room("joints", *self._space.slack(target))
         return target[None]
 
+    def lack_of_room(self, position: Array) -> str:
+        """Why the arm cannot be brought to rest in a configuration; empty if it can."""
+        slack, constraint = self._space.slack(position, LEAST_SLACK)
+        return self._space.describe(slack - LEAST_SLACK, constraint).detail
+
     def _require_room(self, field: str, slack: float, constraint: int) -> None:
         if slack < LEAST_SLACK:
             detail = self._space.describe(slack - LEAST_SLACK, constraint).detail
@@ -114,7 +143,7 @@ class Targets:
 
     def _best_first(self, solutions: Array, room: Array, near: Array) -> Array:
         travel = np.abs(solutions - near) / self._arm.speed_cap()
-        cramped = (1 - room / self._arm.settings.planner.clearance) ** 2
+        cramped = CRAMPED_SLACK / room
         solutions = solutions[np.argsort(travel.max(axis=1) + 0.2 * travel.sum(axis=1) + CRAMPED_TIME * cramped)]
         kept: list[Array] = []
         while len(solutions) and len(kept) < MAX_SOLUTIONS:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from types import TracebackType
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.driver import Driver
@@ -13,15 +13,18 @@ from surehand.messages import ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
 from surehand.models.forecaster import Forecaster
 from surehand.models.store import load_model
-from surehand.planning.moves import Move
+from surehand.planning.moves import AtOnce, Move
 from surehand.planning.planner import Planner
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import Calibration, load_calibration
 from surehand.safety.gate import Gate
+from surehand.safety.hand import GripMove, HandGoal
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.scene.tasks import DEFAULT_TIMEOUT
 from surehand.settings import Settings
+
+Ending = TypeVar("Ending", Move, GripMove)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,8 @@ class Tick:
     time: float  # s of the arm's time
     state: ArmState
     verdict: Verdict
-    plan_seconds: float  # of the wall clock, with any work of the guide
+    plan_seconds: float  # of the wall clock
+    guide_seconds: float  # what the live graph does off the tick
     gate_seconds: float
 
 
@@ -42,8 +46,9 @@ class Lockstep:
         """The model and the calibration default to the files that the settings name."""
         self.arm = arm = Arm(settings)
         model = model or load_model(arm)
+        self._guide = AtOnce()
         self.gate = Gate(arm, scene, calibration or load_calibration(settings))
-        self.planner = Planner(arm, scene, model)
+        self.planner = Planner(arm, scene, model, self._guide)
         self.forecaster = Forecaster(arm, model)
         self.estimator = Estimator(arm)
         self.backend = BulletBackend(arm, scene)
@@ -63,6 +68,8 @@ class Lockstep:
         assert state, "the simulator's samples are finite and in order"
         self.ticks += 1
         self.forecaster.observe(state)
+        self._share_scene()
+        guided, self._guide.seconds = self._guide.seconds, 0.0
         began = time.perf_counter()
         proposal = self.planner.propose(state, now)
         planned = time.perf_counter()
@@ -72,7 +79,9 @@ class Lockstep:
         decision = self.gate.decide(forecast, now) if forecast else None
         assert decision, "nothing is lost or reordered in lockstep"
         verdict, command = decision
-        tick = Tick(now, state, verdict, planned - began, time.perf_counter() - forecasted)
+        guided_now, self._guide.seconds = self._guide.seconds, 0.0
+        seconds = planned - began - guided_now, guided + guided_now, time.perf_counter() - forecasted
+        tick = Tick(now, state, verdict, *seconds)
         if not late:
             self.driver.accept(command)
         self.planner.hear(verdict, now)
@@ -80,12 +89,33 @@ class Lockstep:
             self.on_tick(tick)
         return tick
 
-    def move_to(self, goal: Goal, timeout: float = DEFAULT_TIMEOUT) -> Move:
-        """Run until the move has ended."""
-        move = self.planner.move(goal, timeout)
+    def _share_scene(self) -> None:
+        """Pass the gate's scene on, as its topics do."""
+        space, known = self.gate.scene.space, self.planner.space
+        if space.world.revision != known.world.revision:
+            self.driver.set_world(space.world)
+            if space.world.held != known.world.held:
+                self.estimator.set_held(space.world.held)
+            known = known.but(layout=space.layout)
+        self.planner.space = known.but(cloud=space.cloud)
+
+    def edit_scene(self, **changes: Any) -> None:
+        """As `World.edited`."""
+        self.gate.scene.set_world(self.gate.scene.world.edited(self.gate.time_of(self.gate.state), **changes))
+        self._share_scene()
+
+    def finish(self, move: Ending) -> Ending:
+        """Run until a move of the arm or of the fingers has ended."""
         while move.outcome is None:
             self.step()
+        self._share_scene()
         return move
+
+    def move_to(self, goal: Goal, timeout: float = DEFAULT_TIMEOUT) -> Move:
+        return self.finish(self.planner.move(goal, timeout))
+
+    def grip(self, width: float, force: float = 0.0) -> GripMove:
+        return self.finish(self.gate.grip(HandGoal(position=width, max_effort=force)))
 
     def __enter__(self) -> Self:
         return self

@@ -58,7 +58,7 @@ def _checked(path: Path, changes: Mapping[str, Any]) -> tuple[Task, Settings]:
         space.check_start()
         for index, goal in enumerate(task.goals):
             field = f"goals[{index}]."
-            Targets(space).all(goal, start, settings.seed)
+            Targets(space.but(horizon=None)).all(goal, start, settings.seed)
     except InputError as error:
         raise InputError(f"{path}: {field}{error}", error.code) from None
     return task, settings

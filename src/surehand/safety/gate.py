@@ -6,13 +6,16 @@ from collections import deque
 
 import numpy as np
 
+from surehand.errors import ErrorCode, InputError, Outcome
 from surehand.estimation.history import History
-from surehand.messages import JOINTS, ArmState, Array, Command, Forecast, Prediction, Reason, Verdict
+from surehand.messages import JOINTS, ArmState, Array, Command, Forecast, Grip, Prediction, Reason, Verdict
 from surehand.models.forecaster import stopping_actions
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import Calibration, remedy
+from surehand.safety.hand import GripMove, Hand, HandGoal
+from surehand.safety.live_scene import LiveScene
 from surehand.safety.score import is_moving, score
-from surehand.safety.space import Finding, FreeSpace
+from surehand.safety.space import Finding
 from surehand.safety.trust import Trust
 from surehand.safety.tube import Tube, TubeCheck, warm_up
 from surehand.scene.obstacles import Scene
@@ -32,7 +35,8 @@ class Gate:
         self.epoch = self._first_epoch = secrets.randbits(62)
         self.latch: Finding | None = None
         self._arm = arm
-        self._checks = {wide: TubeCheck(FreeSpace(arm, scene, wide)) for wide in {False, arm.settings.commission}}
+        self.scene = LiveScene(arm, scene)
+        self.hand = Hand(arm, self.scene)
         self._history = History(arm.window)
         self._admitted: deque[Tube] = deque(maxlen=2)
         self._model: str | None = None
@@ -42,11 +46,27 @@ class Gate:
         self._state_time = 0.0
         self._forecast_time: float | None = None  # None until forecasts flow, and again once they have ceased
         self._motion_time = -math.inf
-        warm_up(self._checks[False])
+        warm_up(TubeCheck(self.scene.space))
 
     @property
     def state(self) -> ArmState | None:
         return self._history.newest
+
+    def time_of(self, state: ArmState | None) -> float:
+        """The arm's time, s."""
+        return state.tick * self._arm.settings.period if state else 0.0
+
+    def grip(self, goal: HandGoal) -> GripMove:
+        """Move the fingers. Raises an InputError while the gate is latched."""
+        if self.latch:
+            raise InputError(f"the gate is latched: {self.latch.detail}", ErrorCode.STOPPED)
+        if self._forecast_time is None:
+            raise InputError("a stage of the stack is not running", ErrorCode.NOT_READY)
+        return self.hand.start(goal)
+
+    @property
+    def _grip_under_way(self) -> Grip:
+        return self.hand.grip if self.hand.active else Grip()
 
     def observe(self, state: ArmState, now: float) -> Verdict | None:
         """Take in a state. If the one before got no forecast, returns the veto on that tick."""
@@ -57,8 +77,11 @@ class Gate:
         self.poll(now)
         if last and last.session != state.session:
             self._interrupt("the driver restarted", now)
+            if self.scene.space.layout.has_movers:
+                self.scene.set_world(self.scene.world.retimed(self.time_of(last), self.time_of(state)))
         self._state_time, self._decided = now, False
         self._watch(state)
+        self.hand.observe(state)
         return missed
 
     def _no_forecast(self, state: ArmState) -> Verdict:
@@ -106,6 +129,7 @@ class Gate:
     def _new_epoch(self) -> None:
         self.epoch += 1
         self.trust.end_trial()
+        self.hand.halt(Outcome(ErrorCode.STOPPED, self.latch.detail if self.latch else "a stage restarted"))
 
     def _set_latch(self, reason: Reason, detail: str) -> None:
         if self.latch is None:
@@ -146,7 +170,7 @@ class Gate:
         )
         if verdict.action.any():
             self._motion_time = now
-        return verdict, Command(state.session, state.tick + 1, verdict.action, state.applied)
+        return verdict, Command(state.session, state.tick + 1, verdict.action, state.applied, self.hand.grip)
 
     def _adapt(self, past: Prediction) -> None:
         window, trust = self._history.window(), self.trust
@@ -174,12 +198,17 @@ class Gate:
             return _fault(Reason.STALE, "the state is older than the dead-man time")
         if action.any() and forecast.proposal.epoch != self.epoch:
             return _fault(Reason.STALE, "this move began before the last stop, fault or restart")
+        if silence := self.scene.stale(now):
+            return _fault(Reason.STALE_SCENE, silence)
+        if (held := self.scene.world.held) and held.mass > (most := self._arm.settings.gate.max_payload):
+            return _fault(Reason.INVALID, f"{held.name!r} is heavier than gate.max_payload, {most:g} kg; let go of it")
         if self._left_tube:
             return _fault(Reason.LEFT_TUBE, "the arm left the tube that was admitted")
         return None
 
     def _judge(self, state: ArmState, forecast: Forecast) -> Finding:
-        check, action = self._checks[self.trust.commissioning], forecast.proposal.action
+        self.scene.space = self.scene.space.at(state, self.trust.commissioning, self._grip_under_way)
+        check, action = TubeCheck(self.scene.space), forecast.proposal.action
         tube = check.build(state, action, forecast.future, self.trust.bound)
         tightest = check.tightest(tube)
         # A stop is what a veto would command, so it is always admitted.
@@ -207,6 +236,7 @@ class Gate:
             speed_cap=trust.speed_cap,
             commissioning=trust.commissioning,
             interrupted=self.epoch != self._first_epoch,
+            grip=self._grip_under_way,
             proposed=proposed,
             action=proposed if admitted else STOP,
         )

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+import numpy as np
+import pinocchio as pin
 from pydantic import Field, model_validator
 
 from surehand.schema import Joints, Number, Point, Quaternion, Schema
@@ -17,6 +19,9 @@ class Goal(Schema):
     orientation_tolerance: Number = Field(0.0174, ge=0.001, le=3.15)
     joint_tolerance: Number = Field(0.005, ge=0.0005, le=1)
     speed_scale: Number = Field(1.0, ge=0.01, le=1)
+    linear: bool = False  # the TCP goes there in a straight line
+    approach: Number = Field(0.0, ge=0, le=0.5)  # m of straight line along the tool's z that the move ends with
+    max_tilt: Number | None = Field(None, ge=0.05, le=1.5)  # rad by which the tool may tilt from how it starts
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -24,4 +29,10 @@ class Goal(Schema):
             raise ValueError("give a position (with or without an orientation) or joints")
         if self.joints is not None and (self.position is not None or self.orientation is not None):
             raise ValueError("give joints or a pose, not both")
+        if (self.linear or self.approach) and (self.position is None or (self.linear and self.approach)):
+            raise ValueError("linear and approach each need a position, and exclude each other")
         return self
+
+    def facing(self, rotation: np.ndarray) -> Self:
+        """The same goal with a (3, 3) orientation."""
+        return self.model_copy(update={"orientation": tuple(pin.Quaternion(rotation).coeffs().tolist())})

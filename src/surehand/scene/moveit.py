@@ -25,7 +25,9 @@ def from_planning_scene(data: dict[str, Any], source: object) -> dict[str, Any]:
         if state.get("attached_collision_objects") or ((world.get("octomap") or {}).get("octomap") or {}).get("data"):
             raise ValueError("attached objects and octomaps are not supported")
         for transform in (state.get("multi_dof_joint_state") or {}).get("transforms") or []:
-            if not _placement({"position": transform["translation"], "orientation": transform["rotation"]}).isIdentity():
+            if not _placement(
+                {"position": transform["translation"], "orientation": transform["rotation"]}
+            ).isIdentity():
                 raise ValueError("the robot's base must be at the world's origin")
         obstacles = []
         for index, item in enumerate(world.get("collision_objects") or []):
@@ -53,7 +55,10 @@ def _obstacles(item: dict[str, Any]) -> list[dict[str, Any]]:
         raise ValueError(f"unknown frame {frame!r}; obstacles must be in the robot's base frame")
     if item.get("planes"):
         raise ValueError("planes are not supported; use a box")
-    shapes = [*map(_primitive, item.get("primitives") or []), *map(_mesh, item.get("meshes") or [])]
+    shapes = [
+        *(primitive_fields(each["type"], each["dimensions"]) for each in item.get("primitives") or []),
+        *map(_mesh, item.get("meshes") or []),
+    ]
     poses = [*(item.get("primitive_poses") or []), *(item.get("mesh_poses") or [])]
     if not shapes or len(shapes) != len(poses):
         raise ValueError(f"{len(shapes)} shapes and {len(poses)} poses")
@@ -66,8 +71,9 @@ def _obstacles(item: dict[str, Any]) -> list[dict[str, Any]]:
     return obstacles
 
 
-def _primitive(primitive: dict[str, Any]) -> dict[str, Any]:
-    kind, dimensions = str(PRIMITIVES.get(primitive["type"], primitive["type"])).lower(), primitive["dimensions"]
+def primitive_fields(kind: Any, dimensions: list[float]) -> dict[str, Any]:
+    """A shape_msgs/SolidPrimitive, whose type is a number or a name, as an obstacle's shape."""
+    kind = str(PRIMITIVES.get(kind, kind)).lower()
     if kind == "box":
         return {"box": {"size": dimensions}}
     keys = {"sphere": ["radius"], "cylinder": ["height", "radius"]}.get(kind, [])

@@ -19,7 +19,7 @@ class World(Scene):
     revision: int = 0
 
     @classmethod
-    def of(cls, scene: Scene) -> Self:
+    def of(cls, scene: Scene) -> "World":
         return cls.model_construct(scene=scene.scene, floor=scene.floor, allowed=scene.allowed)
 
     def find(self, name: str, field: str) -> Obstacle:

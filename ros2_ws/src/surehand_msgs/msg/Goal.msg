@@ -6,6 +6,10 @@ uint8 kind
 geometry_msgs/PoseStamped pose  # of the TCP. An empty frame is the base.
 sensor_msgs/JointState joints  # names and positions, in any order
 
+bool linear  # the TCP goes there in a straight line
+float64 approach  # m of straight line along the tool's z that the move ends with
+float64 max_tilt  # rad by which the tool may tilt from how it starts; zero leaves it free
+
 # Zero takes the default.
 float64 position_tolerance  # m
 float64 orientation_tolerance  # rad

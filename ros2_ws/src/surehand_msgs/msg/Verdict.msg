@@ -14,5 +14,6 @@ float64 miss_rate  # of the bound, over recent windows in motion
 float64[7] speed_cap
 bool commissioning
 bool interrupted  # the epoch is not the gate's first
+Grip grip  # the one under way; its serial is 0 if there is none
 float64[7] proposed
 float64[7] action

@@ -7,17 +7,21 @@ from types import TracebackType
 from typing import Any, Self
 
 import rclpy
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Transform, TwistStamped, Vector3
 from rclpy.action import ActionClient
+from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
+from shape_msgs.msg import SolidPrimitive
 from std_srvs.srv import Trigger
 from surehand_msgs import msg
-from surehand_msgs.action import MoveTo
-from surehand_msgs.srv import Plan, SelectSource
+from surehand_msgs.action import FollowTrajectory, GripperCommand, MoveTo
+from surehand_msgs.srv import Plan, SelectSource, UpdateScene
+from trajectory_msgs.msg import JointTrajectoryPoint, MultiDOFJointTrajectoryPoint
 
 from surehand.errors import ErrorCode
+from surehand.messages import HAND_OPEN
 from surehand_ros import topics
 
 Numbers = Sequence[float]
@@ -36,6 +40,38 @@ def pose(position: Numbers, orientation: Numbers = (0, 0, 0, 1)) -> PoseStamped:
     point = Point(**dict(zip("xyz", map(float, position), strict=True)))
     turn = Quaternion(**dict(zip("xyzw", map(float, orientation), strict=True)))
     return PoseStamped(pose=Pose(position=point, orientation=turn))
+
+
+def _vector(values: Numbers) -> Vector3:
+    return Vector3(**dict(zip("xyz", map(float, values), strict=True)))
+
+
+def _primitive(
+    name: str,
+    kind: int,
+    dimensions: Numbers,
+    position: Numbers,
+    orientation: Numbers = (0, 0, 0, 1),
+    velocity: Numbers = (0, 0, 0),
+    mass: float = 0.0,
+) -> msg.Obstacle:
+    shape = SolidPrimitive(type=kind, dimensions=[float(value) for value in dimensions])
+    return msg.Obstacle(
+        name=name, primitive=shape, pose=pose(position, orientation), velocity=_vector(velocity), mass=float(mass)
+    )
+
+
+def box(name: str, size: Numbers, position: Numbers, **options: Any) -> msg.Obstacle:
+    """`options` are `orientation`, `velocity` and `mass`, as for the other shapes."""
+    return _primitive(name, SolidPrimitive.BOX, size, position, **options)
+
+
+def cylinder(name: str, height: float, radius: float, position: Numbers, **options: Any) -> msg.Obstacle:
+    return _primitive(name, SolidPrimitive.CYLINDER, (height, radius), position, **options)
+
+
+def sphere(name: str, radius: float, position: Numbers, **options: Any) -> msg.Obstacle:
+    return _primitive(name, SolidPrimitive.SPHERE, (radius,), position, **options)
 
 
 class Client:
@@ -60,6 +96,7 @@ class Client:
         self.node.create_subscription(JointState, "joint_states", self._on_joint_state, topics.NEWEST)
         self.node.create_subscription(msg.Verdict, topics.VERDICT, self._on_verdict, topics.NEWEST)
         self._goal_pose = self.node.create_publisher(PoseStamped, "planner/goal_pose", topics.NEWEST)
+        self._twist = self.node.create_publisher(TwistStamped, "policy/twist", topics.NEWEST)
         self._velocity = self.node.create_publisher(JointState, "policy/joint_velocity", topics.NEWEST)
 
     def _on_joint_state(self, message: JointState) -> None:
@@ -177,7 +214,54 @@ class Client:
 
     def follow(self, position: Numbers, orientation: Numbers) -> None:
         """Stream one pose."""
-        self._goal_pose.publish(pose(position, orientation))
+        message = pose(position, orientation)
+        message.header.stamp = self.node.get_clock().now().to_msg()
+        self._goal_pose.publish(message)
+
+    def follow_joints(self, times: Numbers, joints: Sequence[Numbers]) -> None:
+        """Follow seven joint positions for each time, in s from the start."""
+        goal = FollowTrajectory.Goal()
+        goal.trajectory.joint_names = self.joint_names
+        goal.trajectory.points = [
+            JointTrajectoryPoint(
+                positions=[float(value) for value in row], time_from_start=Duration(seconds=time).to_msg()
+            )
+            for time, row in zip(times, joints, strict=True)
+        ]
+        checked(self.finish(self.start(FollowTrajectory, "planner/follow_trajectory", trajectory=goal.trajectory)))
+
+    def follow_poses(self, times: Numbers, positions: Sequence[Numbers], orientations: Sequence[Numbers]) -> None:
+        """Follow a TCP pose for each time, in s from the start."""
+        path = FollowTrajectory.Goal().multi_dof_trajectory
+        path.points = [
+            MultiDOFJointTrajectoryPoint(
+                transforms=[Transform(translation=_vector(position), rotation=pose(position, turn).pose.orientation)],
+                time_from_start=Duration(seconds=time).to_msg(),
+            )
+            for time, position, turn in zip(times, positions, orientations, strict=True)
+        ]
+        checked(self.finish(self.start(FollowTrajectory, "planner/follow_trajectory", multi_dof_trajectory=path)))
+
+    def update_scene(self, *obstacles: msg.Obstacle, **fields: Any) -> None:
+        """Add or move obstacles, and return once the gate has them. `fields` are those of UpdateScene."""
+        checked(self.call(UpdateScene, "scene/update", obstacles=list(obstacles), **fields))
+
+    def grip(self, width: float = HAND_OPEN, force: float = 0.0) -> GripperCommand.Result:
+        """Move the fingers to a width, m; by default, open them."""
+        command = msg.GripperCommand(position=float(width), max_effort=float(force))
+        return checked(self.finish(self.start(GripperCommand, "gripper/command", command=command)))
+
+    def grasp(self, force: float = 40.0) -> str:
+        """Close on an object, and return its name in the scene, if it has one."""
+        if not (result := self.grip(0.0, force)).stalled:
+            raise SurehandError(ErrorCode.HAND_FAILED, "the fingers closed on nothing")
+        return str(result.held)
+
+    def send_twist(self, linear: Numbers, angular: Numbers = (0, 0, 0)) -> None:
+        """Stream the TCP's velocity, along the base's axes, as the policy."""
+        message = TwistStamped()
+        message.twist.linear, message.twist.angular = _vector(linear), _vector(angular)
+        self._twist.publish(message)
 
     def send_velocity(self, velocity: Numbers) -> None:
         """Stream seven joint velocities as the policy."""

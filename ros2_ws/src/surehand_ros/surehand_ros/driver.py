@@ -7,15 +7,17 @@ from typing import Any
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
+from surehand_msgs import msg
 
 from surehand.drivers.backend import Backend, is_loopback
 from surehand.drivers.driver import Driver
 from surehand.errors import ErrorCode, InputError
 from surehand.messages import Command, Measurement
 from surehand.robot.arm import Arm
-from surehand.robot.description import FINGER_OPENING, urdf
+from surehand.robot.description import urdf
 from surehand.safety.space import FreeSpace
 from surehand.scene.tasks import load_scene
+from surehand.scene.world import World
 from surehand_ros import topics
 from surehand_ros.stage import Stage, run
 
@@ -56,7 +58,19 @@ class DriverNode(Stage):
         description.publish(String(data=urdf(self.arm.name, "file://")))
         self.subscribe(Command, topics.COMMAND, self._on_command, topics.EVERY)
         self.create_service(Trigger, "driver/recover", self._on_recover)
+        self._kept_scene = self.create_publisher(msg.Scene, topics.KEPT_SCENE, topics.LATCHED)
+        self.on_world(topics.SCENE, self._keep, self._on_world)
         self._command_topic = self.resolve_topic_name(topics.COMMAND)
+
+    def _keep(self, world: World) -> World:
+        """Hold on to an edited scene, so that a gate that restarts does not forget its obstacles."""
+        if world.revision:
+            self._kept_scene.publish(self.stamped(msg.Scene(revision=world.revision, world=world.model_dump_json())))
+        return world
+
+    def _on_world(self, world: World) -> None:
+        if world.revision:
+            self._driver.set_world(world)
 
     def _on_command(self, command: Command) -> None:
         self._commanded = time.monotonic()
@@ -82,7 +96,7 @@ class DriverNode(Stage):
         self._next_tick = tick + 1
         joints = JointState(
             name=self.arm.joint_names + self.arm.finger_names,
-            position=[*measurement.position.tolist(), FINGER_OPENING, FINGER_OPENING],
+            position=[*measurement.position.tolist(), *[measurement.hand.width / 2] * 2],
             velocity=[*measurement.velocity.tolist(), 0.0, 0.0],
             effort=[*measurement.torque.tolist(), 0.0, 0.0],
         )

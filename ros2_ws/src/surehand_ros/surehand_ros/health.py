@@ -12,7 +12,7 @@ TOLERATED_MISSES = 0.1  # of the ticks since the last report
 
 class Health:
     def __init__(self, name: str, arm: str, rate: float) -> None:
-        self.missed_ticks = 0
+        self.missed_ticks = self.refused_inputs = 0
         self._name, self._arm, self._rate = name, arm, rate
         self._latencies: list[float] = []
         self._last: tuple[int, int] | None = None
@@ -35,6 +35,7 @@ class Health:
             "latency_p50_ms": f"{np.median(latencies):.2f}",
             "latency_max_ms": f"{latencies.max():.2f}",
             "missed_ticks": self.missed_ticks,
+            "refused_inputs": self.refused_inputs,
             "fault": fault,
             **figures,
         }

@@ -11,14 +11,23 @@ from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from surehand_msgs import msg
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint, MultiDOFJointTrajectory
 
 from surehand.errors import ErrorCode, InputError
 from surehand.messages import ArmState, Array
 from surehand.robot.arm import Arm
 from surehand.scene.goals import Goal
+from surehand.scene.trajectories import MAX_POINTS, Trajectory
 
-GOAL_OPTIONS = ("position_tolerance", "orientation_tolerance", "joint_tolerance", "speed_scale")
+GOAL_OPTIONS = (
+    "position_tolerance",
+    "orientation_tolerance",
+    "joint_tolerance",
+    "speed_scale",
+    "linear",
+    "approach",
+    "max_tilt",
+)
 
 
 @contextmanager
@@ -37,8 +46,7 @@ def require_base_frame(arm: Arm, header: Header, field: str) -> None:
 
 def pose_fields(arm: Arm, stamped: PoseStamped, field: str = "pose") -> dict[str, Any]:
     require_base_frame(arm, stamped.header, field)
-    point, turn = stamped.pose.position, stamped.pose.orientation
-    return {"position": (point.x, point.y, point.z), "orientation": (turn.x, turn.y, turn.z, turn.w)}
+    return {"position": xyz(stamped.pose.position), "orientation": xyz(stamped.pose.orientation, "xyzw")}
 
 
 def read_goal(arm: Arm, goal: msg.Goal) -> Goal:
@@ -76,6 +84,44 @@ def read_velocity(arm: Arm, names: list[str], values: list[float], field: str) -
         joint = int(over.argmax())
         raise InputError(f"{field}: {arm.joint_names[joint]} is over its limit of {arm.limits.velocity[joint]} rad/s")
     return velocity
+
+
+def seconds(time: Any) -> float:
+    return float(time.sec + 1e-9 * time.nanosec)
+
+
+def xyz(vector: Any, keys: str = "xyz") -> tuple[float, ...]:
+    return tuple(getattr(vector, key) for key in keys)
+
+
+def read_trajectory(
+    arm: Arm, joints: JointTrajectory, poses: MultiDOFJointTrajectory | None = None, path_tolerance: float = 0.0
+) -> Trajectory:
+    given = [each for each in (joints, poses) if each and each.points]
+    if len(given) != 1 or len(given[0].points) > MAX_POINTS:
+        raise InputError(f"points: give either joint points or poses, from 1 to {MAX_POINTS} of them")
+    if not joints.points:
+        require_base_frame(arm, given[0].header, "multi_dof_trajectory")
+    points = []
+    for index, point in enumerate(given[0].points):
+        fields: dict[str, Any] = {"time": seconds(point.time_from_start)}
+        if joints.points:
+            fields["joints"] = arm.in_joint_order(
+                joints.joint_names, point.positions, f"points[{index}].positions"
+            ).tolist()
+            if point.velocities:
+                fields["velocities"] = read_velocity(
+                    arm, joints.joint_names, point.velocities, f"points[{index}].velocities"
+                ).tolist()
+        elif len(point.transforms) == 1:
+            fields |= {
+                "position": xyz(point.transforms[0].translation),
+                "orientation": xyz(point.transforms[0].rotation, "xyzw"),
+            }
+        else:
+            raise InputError(f"points[{index}].transforms: expected one, the TCP's, got {len(point.transforms)}")
+        points.append(fields)
+    return Trajectory.parse({"points": points} | ({"path_tolerance": path_tolerance} if path_tolerance else {}))
 
 
 def trajectory(arm: Arm, positions: Array, period: float = 0.0) -> JointTrajectory:

@@ -3,16 +3,20 @@
 import time
 from typing import Any
 
-from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.action.server import ServerGoalHandle
 from std_srvs.srv import Trigger
+from surehand_msgs.action import GripperCommand
 from surehand_msgs.srv import AdoptCalibration
 
+from surehand.errors import ErrorCode, Outcome
 from surehand.messages import ArmState, Command, Forecast, Reason, Verdict
 from surehand.safety.calibration import Calibration, load_calibration
 from surehand.safety.gate import Gate
+from surehand.safety.hand import GripMove, HandGoal
 from surehand.scene.tasks import load_scene
 from surehand_ros import topics
 from surehand_ros.requests import answering
+from surehand_ros.scene_service import SceneService
 from surehand_ros.stage import Stage, run
 
 RECOVERY_TIME = 5.0  # s
@@ -29,14 +33,16 @@ class GateNode(Stage):
         self._verdict = self.publisher(Verdict, topics.VERDICT)
         self.subscribe(ArmState, topics.STATE, self._on_state, topics.EVERY)
         self.subscribe(Forecast, topics.FORECAST, self._on_forecast, topics.NEWEST)
-        waiting = ReentrantCallbackGroup()
-        self._recover = self.create_client(Trigger, "driver/recover", callback_group=waiting)
+        self._scene = SceneService(self, self._gate)
+        self.serve_action(GripperCommand, "gripper/command", self._on_grip)
+        self._recover = self.create_client(Trigger, "driver/recover", callback_group=self.waiting)
         self.create_service(Trigger, "safety_gate/stop", self._on_stop)
-        self.create_service(Trigger, "safety_gate/reset", self._on_reset, callback_group=waiting)
+        self.create_service(Trigger, "safety_gate/reset", self._on_reset, callback_group=self.waiting)
         self.create_service(AdoptCalibration, "safety_gate/adopt_calibration", self._on_adopt)
 
     def poll(self, now: float) -> float:
         self._gate.poll(now)
+        self._scene.share()
         return self.settings.period
 
     def _on_state(self, state: ArmState) -> None:
@@ -51,6 +57,7 @@ class GateNode(Stage):
             verdict, command = decision
             self._waiting = None
             self._command(command)
+            self._scene.planner_revision = forecast.proposal.scene
             self.health.served(verdict.session, verdict.tick, began)
             self._announce(verdict)
 
@@ -80,6 +87,19 @@ class GateNode(Stage):
         await self.until(lambda: time.monotonic() > heard)
         return Trigger.Response(success=not refusal, message=refusal or "cleared; the arm waits for a new move")
 
+    async def _on_grip(self, handle: ServerGoalHandle, result: GripperCommand.Result) -> None:
+        command = handle.request.command
+        move = self._gate.grip(
+            HandGoal.parse({"position": command.position, "max_effort": command.max_effort}, "command")
+        )
+
+        def cancel() -> None:
+            self._gate.hand.halt(Outcome(ErrorCode.CANCELED, "canceled"))
+
+        await self.see_through(move, handle, result, cancel, lambda: _with_fingers(GripperCommand.Feedback(), move))
+        _with_fingers(result, move).held = move.held
+        await self._scene.until_the_planner_has_it()
+
     def _on_adopt(self, request: AdoptCalibration.Request, response: AdoptCalibration.Response) -> Any:
         with answering(response):
             self._gate.adopt(Calibration.parse_json(request.calibration, "calibration"), request.trial)
@@ -96,9 +116,15 @@ class GateNode(Stage):
         return latch.detail if latch else self._last.detail if self._last and _blocks(self._last) else "", figures
 
 
+def _with_fingers(message: Any, move: GripMove) -> Any:
+    message.position, message.stalled, message.reached_goal = move.hand.width, move.hand.grasping, move.reached_goal
+    message.effort = move.grip.force * move.hand.grasping
+    return message
+
+
 def _blocks(verdict: Verdict) -> bool:
     """Whether the arm cannot move until someone acts."""
-    return verdict.latched or verdict.reason == Reason.UNCALIBRATED
+    return verdict.latched or verdict.reason in (Reason.UNCALIBRATED, Reason.STALE_SCENE)
 
 
 def main() -> int:

@@ -1,32 +1,46 @@
 """What the five nodes share: settings, typed topics, diagnostics, and a loop that ends cleanly."""
 
 import gc
+import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent import futures
 from typing import Any, TypeVar
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
+from surehand_msgs import msg
 
-from surehand.errors import InputError
+from surehand.errors import ErrorCode, InputError
 from surehand.robot.arm import Arm
+from surehand.scene.world import World
 from surehand_ros import topics
 from surehand_ros.health import Health
 from surehand_ros.parameters import declare_settings
+from surehand_ros.requests import answering
 from surehand_ros.wire import from_message, message_type, to_message
 
 Record = TypeVar("Record")
 
 BAD_INPUT = 2
+WORKER_NICENESS = 10
+FEEDBACK_PERIOD = 0.1  # s
 SWITCH_INTERVAL = 0.0002  # s for which a worker thread may keep the tick waiting for the interpreter
+
+
+def workers(count: int = 1) -> futures.ThreadPoolExecutor:
+    """Threads that give way to the ticks."""
+    return futures.ThreadPoolExecutor(count, initializer=lambda: os.nice(WORKER_NICENESS))
 
 
 class Stage(Node):
@@ -37,6 +51,8 @@ class Stage(Node):
         self.health = Health(self.get_fully_qualified_name(), self.arm.name, self.settings.rate)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", topics.PUBLISHED)
         self._waits: list[tuple[Callable[[], bool], Future]] = []
+        self.worker = workers()
+        self.waiting = ReentrantCallbackGroup()  # for callbacks that await, which would hold up the default group
         self.create_timer(1.0, self._report)
 
     def is_live(self, parameter: str) -> bool:
@@ -65,6 +81,55 @@ class Stage(Node):
     def subscribe(self, kind: type[Record], topic: str, callback: Callable[[Record], None], qos: QoSProfile) -> None:
         self.create_subscription(message_type(kind), topic, lambda message: callback(from_message(kind, message)), qos)
 
+    def on_world(self, topic: str, prepare: Callable[[World], Record], take: Callable[[Record], None]) -> None:
+        """Follow a scene topic. Parsing and `prepare` run off the tick."""
+
+        async def receive(message: msg.Scene) -> None:
+            take(await self.off_tick(lambda: prepare(World.parse_json(message.world, topic))))
+
+        self.create_subscription(
+            msg.Scene, topic, receive, topics.LATCHED, callback_group=MutuallyExclusiveCallbackGroup()
+        )
+
+    def serve_action(self, kind: Any, name: str, execute: Callable[[ServerGoalHandle, Any], Awaitable[None]]) -> None:
+        """Every goal is accepted, since only a result can say what was wrong with it. `execute` fills that in."""
+
+        async def run_goal(handle: ServerGoalHandle) -> Any:
+            with answering(result := kind.Result()):
+                await execute(handle, result)
+            {ErrorCode.SUCCESS: handle.succeed, ErrorCode.CANCELED: handle.canceled}.get(
+                result.error_code, handle.abort
+            )()
+            return result
+
+        ActionServer(
+            self, kind, name, run_goal, callback_group=self.waiting, cancel_callback=lambda _: CancelResponse.ACCEPT
+        )
+
+    async def see_through(
+        self, move: Any, handle: ServerGoalHandle, result: Any, cancel: Callable[[], None], feedback: Callable[[], Any]
+    ) -> None:
+        """Wait for a move's `outcome`, and put it into the result."""
+        canceled = False
+
+        def needs_attention() -> bool:
+            return bool(move.outcome) or time.monotonic() > due or handle.is_cancel_requested > canceled
+
+        while move.outcome is None:
+            due = time.monotonic() + FEEDBACK_PERIOD
+            await self.until(needs_attention)
+            if move.outcome is None and handle.is_cancel_requested > canceled:
+                canceled = True
+                cancel()
+            if move.ticks:
+                handle.publish_feedback(feedback())
+        result.error_code, result.error_msg = int(move.outcome.code), move.outcome.message
+
+    def refuse(self, topic: str, cause: str) -> None:
+        """Report bad input on a topic, which has no other way to answer."""
+        self.health.refused_inputs += 1
+        self.get_logger().error(f"{topic}: {cause}", throttle_duration_sec=0.5)
+
     def stamped(self, message: Any) -> Any:
         message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), self.arm.base_frame
         return message
@@ -75,8 +140,9 @@ class Stage(Node):
             self._waits.append((condition, future := Future(executor=self.executor)))
             await future
 
-    async def result_of(self, job: futures.Future[Record]) -> Record:
-        """Let the ticks go on until a worker thread is done."""
+    async def off_tick(self, function: Callable[[], Record], worker: futures.Executor | None = None) -> Record:
+        """Let the ticks go on while a worker thread calls a function."""
+        job = (worker or self.worker).submit(function)
         job.add_done_callback(lambda _: self.executor and self.executor.wake())
         await self.until(job.done)
         return job.result()
@@ -112,6 +178,7 @@ def run(create: Callable[[], Stage]) -> int:
                 node.spin_once()
         finally:
             node.close()
+            node.worker.shutdown(cancel_futures=True)
         executor.shutdown()
         node.destroy_node()
     except InputError as error:

@@ -8,6 +8,10 @@ PROPOSAL = "planner/proposal"
 FORECAST = "world_model/forecast"
 COMMAND = "safety_gate/command"
 VERDICT = "safety_gate/verdict"
+SCENE = "scene/current"
+VOXELS = "scene/voxels"
+FILTERED_CLOUD = "state_estimator/voxels"
+KEPT_SCENE = "driver/scene"
 
 # Publishers are reliable, so that any subscriber matches. A tick's own data is not worth sending twice.
 PUBLISHED = QoSProfile(depth=10)

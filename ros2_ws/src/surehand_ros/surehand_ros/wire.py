@@ -2,7 +2,6 @@
 
 import array
 import dataclasses
-from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +12,6 @@ from surehand.messages import JOINTS, Array, Prediction
 Record = TypeVar("Record")
 
 
-@cache
 def _fields(kind: type) -> list[tuple[str, Any]]:
     return [(field.name, field.type) for field in dataclasses.fields(kind)]
 

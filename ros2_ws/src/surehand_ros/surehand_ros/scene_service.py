@@ -1,0 +1,75 @@
+"""The gate's scene on the graph: `scene/update`, the filtered cloud, and the topics that the other nodes follow."""
+
+import time
+
+import numpy as np
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from surehand_msgs import msg
+from surehand_msgs.srv import UpdateScene
+
+from surehand.safety.gate import Gate
+from surehand.scene.layout import Layout
+from surehand.scene.world import World
+from surehand_ros import topics
+from surehand_ros.requests import answering
+from surehand_ros.scene_messages import read_obstacles, read_voxels, voxels_message
+from surehand_ros.stage import Stage
+
+PLANNER_WAIT = 0.5  # s
+
+
+class SceneService:
+    def __init__(self, node: Stage, gate: Gate) -> None:
+        self.planner_revision = 0
+        self._node, self._gate, self._scene = node, gate, gate.scene
+        self._shared: World | None = None
+        self._world = node.create_publisher(msg.Scene, topics.SCENE, topics.LATCHED)
+        self._voxels = node.create_publisher(msg.Voxels, topics.VOXELS, topics.LATCHED)
+        node.create_subscription(msg.Voxels, topics.FILTERED_CLOUD, self._on_voxels, topics.LATCHED)
+        node.create_service(
+            UpdateScene, "scene/update", self._on_update, callback_group=MutuallyExclusiveCallbackGroup()
+        )
+        node.on_world(topics.KEPT_SCENE, self._scene.prepare, self._restore)
+
+    def share(self) -> None:
+        """Publish the scene if it has changed."""
+        if (world := self._scene.world) is not self._shared:
+            self._shared = world
+            self._node.worker.submit(self._publish, world)
+
+    def _publish(self, world: World) -> None:
+        self._world.publish(self._node.stamped(msg.Scene(revision=world.revision, world=world.model_dump_json())))
+
+    async def until_the_planner_has_it(self) -> None:
+        """So that a goal sent straight after an answer is checked against the new scene."""
+        revision, deadline = self._scene.world.revision, time.monotonic() + PLANNER_WAIT
+        await self._node.until(lambda: self.planner_revision >= revision or time.monotonic() > deadline)
+
+    def _restore(self, layout: Layout) -> None:
+        if not self._scene.world.revision:  # this gate has restarted
+            self._scene.install(layout)
+
+    def _on_voxels(self, message: msg.Voxels) -> None:
+        self._scene.set_cloud(read_voxels(message), time.monotonic())
+        self._voxels.publish(message)
+
+    async def _on_update(self, request: UpdateScene.Request, response: UpdateScene.Response) -> UpdateScene.Response:
+        scene, now = self._scene, self._gate.time_of(self._gate.state)
+
+        def edited() -> tuple[World, Layout]:
+            world, obstacles = scene.world, read_obstacles(self._node.arm, request.obstacles)
+            return world, scene.prepare(world.edited(now, obstacles, request.remove, request.allow, request.disallow))
+
+        with answering(response):
+            scene.check_promise(request.source, request.lifetime)
+            before, layout = await self._node.off_tick(edited)
+            while before is not scene.world:  # a grasp came in between
+                before, layout = await self._node.off_tick(edited)
+            if request.drop_cloud:
+                scene.drop_cloud()
+                self._voxels.publish(self._node.stamped(voxels_message(np.empty((0, 6)))))
+            scene.install(layout)
+            scene.promise(request.source, request.lifetime, time.monotonic())
+            response.revision = layout.world.revision
+            await self.until_the_planner_has_it()
+        return response

@@ -1,0 +1,38 @@
+"""Runs every kernel of the planner once, so that none compiles inside a tick."""
+
+import numpy as np
+
+from surehand.kernels.envelope import hand_shares
+from surehand.kernels.kinematics import tcp_poses
+from surehand.kernels.route import connect, round_corners, shorten, widen
+from surehand.messages import ArmState
+from surehand.models.ensemble import WorldModel
+from surehand.planning import policies
+from surehand.planning.cartesian import joint_path
+from surehand.planning.guide import Guide, Halt
+from surehand.planning.navigator import resting_place
+from surehand.planning.references import Timetable
+from surehand.planning.search import Search
+from surehand.planning.targets import goal_error
+from surehand.safety import tube
+from surehand.safety.space import FreeSpace
+from surehand.scene.goals import Goal
+
+
+def warm_up(space: FreeSpace, model: WorldModel) -> None:
+    arm, guide, packed, room = space.arm, Guide(space), space.packed, tube.NO_ROOM
+    state, goal, cap = ArmState.at_rest(np.array(arm.settings.start)), Goal(position=(0.4, 0, 0.4)), arm.speed_cap()
+    here = resting_place(arm, state)
+    path = np.array([here, here])
+    tube.warm_up(tube.TubeCheck(space))
+    guide.targets.nearby(goal, here)
+    goal_error(arm, goal, here)
+    joint_path(arm, guide.targets.bounds, here, tcp_poses(arm.chain, path))
+    hand_shares(arm.limits, arm.chain, path, path)
+    connect(packed, room, here, path, 0, 0, Halt().flag)
+    widen(packed, room, path, 0.0)
+    guide.straight(here, here)
+    search = Search(space, model)
+    search.plan(state, guide.timed(round_corners(packed, room, shorten(packed, room, path, 0))), space, cap, 0.0)
+    search.plan(state, Timetable(path, verified=True), space, cap, 0.0)
+    policies.action_for(policies.twist(arm, np.ones(6)), space, state, cap)
