@@ -1,0 +1,141 @@
+"""The search against its peers: side by side, on one thread each, with results checked to agree.
+
+Three things differ by design. The cost kernel skips a link's spheres where a ball around them is clear of an
+obstacle, so it is also timed among crowded boxes and with skipping off. Our samples share each particle's
+aleatoric noise, while mbrl draws it for every sample. And on a processor with AVX-512 VNNI our search multiplies
+in 16-bit integers, which can pass the float32 peak, so it is also timed in float32.
+"""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+import numba
+import numpy as np
+import torch
+
+from benchmarks.clutter import BOXES, CROWDED, SCATTERED, full_problem, kinematic_problem
+from benchmarks.figures import Figure, figure
+from benchmarks.peer_mbrl import MbrlSearch
+from benchmarks.peer_torch import MppiSearch, TorchCost
+from benchmarks.workloads import (
+    MEMBERS,
+    Budget,
+    Reaching,
+    Regulating,
+    check_rollouts,
+    disagreement,
+    medians,
+    misranked,
+    on_cpu,
+    race,
+)
+from surehand.kernels.costs import TERMS, Problem, cost_terms
+from surehand.kernels.lanes import WIDTH, load, store
+from surehand.messages import JOINTS
+
+ROUNDS, AGREEMENT = 9, "< 1e-4"
+# Additions, multiplications, comparisons and roots: of a link's frame, a sphere's centre and its depth in a box.
+LINK_FLOPS, CENTRE_FLOPS, DEPTH_FLOPS = 113, 18, 41
+PEAK_LOOPS, PEAK_SUMS = 1_000_000, 10
+
+
+@numba.njit
+def _multiply_and_add(rows: np.ndarray) -> None:
+    """Independent chains of fused multiply-adds, enough to hide their latency, that never leave the registers."""
+    x = load(rows, (0, 0))
+    a, b, c, d, e, f, g, h, i, j = x + 0, x + 1, x + 2, x + 3, x + 4, x + 5, x + 6, x + 7, x + 8, x + 9
+    for _ in range(PEAK_LOOPS):
+        a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
+        f, g, h, i, j = f * x + x, g * x + x, h * x + x, i * x + x, j * x + x
+    store(rows, (1, 0), a + b + c + d + e + f + g + h + i + j)
+
+
+def _peak() -> float:
+    """Float32 operations a millisecond."""
+    rows = np.full((2, WIDTH), 0.5, np.float32)
+    return 2 * PEAK_SUMS * WIDTH * PEAK_LOOPS / medians({"peak": lambda: _multiply_and_add(rows)}, ROUNDS)["peak"]
+
+
+def _whole_search(name: str, work: Reaching, target: str | None, rounds: int) -> Iterator[Figure]:
+    objective, peer = work.objective(), MppiSearch(work)
+    batch = work.budget.first_batch(objective)
+    yield figure(f"{name}: disagreement", disagreement(objective(batch), peer.costs(batch)), "", AGREEMENT)
+    yield from race(name, work.budget.search(objective), "pytorch_mppi", peer, target, rounds)
+
+
+def _cost_alone(name: str, work: Reaching, problem: Problem, target: str | None, rounds: int) -> list[Figure]:
+    budget, compiled = work.budget, TorchCost(work.problem).compiled()
+    actions = budget.first_batch(work.objective()).numpy()
+    states, terms = work.rollouts()(actions), np.empty((len(TERMS), budget.samples), np.float32)
+    q = torch.from_numpy(states[0, :, :JOINTS]).transpose(0, 1).flatten(1).contiguous()
+
+    def ours() -> None:
+        for _ in range(budget.iterations):
+            cost_terms(problem, states, actions, terms)
+
+    @torch.inference_mode()
+    def theirs() -> torch.Tensor:
+        return [compiled(q) for _ in range(budget.iterations)][-1].view(budget.steps, -1).mean(0)
+
+    ours()
+    agreement = figure(f"{name}: disagreement", disagreement(torch.tensor(terms.sum(0)), theirs()), "", AGREEMENT)
+    return [*race(name, ours, "torch.compile", theirs, target, rounds), agreement]
+
+
+def _without_skipping(work: Reaching, peak: float, rounds: int) -> Iterator[Figure]:
+    spheres, budget = work.problem.spheres, work.budget
+    radii = spheres.radii.copy()
+    radii[spheres.starts[:-1]] = np.inf
+    problem = work.problem._replace(spheres=spheres._replace(radii=radii))
+    yield from (figures := _cost_alone("cost, skipping off", work, problem, None, rounds))
+    each = JOINTS * LINK_FLOPS + len(radii) * CENTRE_FLOPS + BOXES * len(radii[spheres.starts[1] :]) * DEPTH_FLOPS
+    flops = each * budget.samples * budget.steps * budget.iterations
+    yield figure("cost, skipping off: share of the peak", 100 * flops / figures[0].value / peak, "%")
+
+
+def _ensemble(name: str, work: Regulating, peak: float, target: str | None, rounds: int) -> Iterator[Figure]:
+    rollouts, exact, peer, budget = work.rollouts(), work.rollouts(exact=True), MbrlSearch(work), work.budget
+    batch = budget.first_batch(on_cpu(rollouts)).numpy()
+    ours = torch.from_numpy(rollouts(batch)[:MEMBERS])
+    yield from check_rollouts(name, ours, peer.states(torch.from_numpy(batch), rollouts.noise[:MEMBERS]))
+    times = medians(
+        {
+            "ours": budget.search(on_cpu(rollouts)),
+            "ours in float32": budget.search(on_cpu(exact)),
+            "mbrl": peer,
+            "rollout": lambda: rollouts(batch),
+            "rollout in float32": lambda: exact(batch),
+        },
+        rounds,
+    )
+    yield from (figure(f"{name}: {each}", times[each], "ms") for each in ("ours", "ours in float32", "mbrl"))
+    yield figure(f"{name}: speed-up", times["mbrl"] / times["ours"], "×", target)
+    yield figure(f"{name}: speed-up in float32", times["mbrl"] / times["ours in float32"], "×")
+    for each in ("rollout", "rollout in float32"):
+        yield figure(
+            f"{name}: {each}, share of the peak", 100 * work.flops / budget.iterations / times[each] / peak, "%"
+        )
+
+
+def _shipped_model(seed: int) -> Iterator[Figure]:
+    work = full_problem(Budget(512, 20, 1), SCATTERED, seed)
+    batch = work.budget.first_batch(work.objective())
+    ours, exact = (work.objective(each)(batch.clone()) for each in (False, True))
+    yield figure("shipped model: disagreement with float32", disagreement(ours, exact), "", AGREEMENT)
+    yield figure("shipped model: elites changed", misranked(ours, exact), "%", "< 2")
+
+
+def run(options: Namespace) -> Iterator[Figure]:
+    torch.set_num_threads(1)
+    rounds, peak, seed = max(1, round(ROUNDS * options.share)), _peak(), options.seed
+    yield figure("peak of fused multiply-adds", peak / 1e6, "GFLOP/s")
+    scattered, crowded = (kinematic_problem(Budget(512, 20, 6), each, seed) for each in (SCATTERED, CROWDED))
+    yield from _whole_search("search", scattered, ">= 50", rounds)
+    yield from _whole_search("search, crowded boxes", crowded, None, rounds)
+    yield from _cost_alone("cost", scattered, scattered.problem, ">= 2", rounds)
+    yield from _cost_alone("cost, crowded boxes", crowded, crowded.problem, None, rounds)
+    yield from _without_skipping(crowded, peak, rounds)
+    yield from _ensemble("ensemble", Regulating(Budget(512, 20, 6, 5), (64, 64), seed), peak, ">= 7", rounds)
+    pets = Regulating(Budget(500, 25, 5, 20), (200,) * 4, seed)
+    yield from _ensemble("PETS's budget", pets, peak, None, max(1, rounds // 3))
+    yield from _shipped_model(seed)
