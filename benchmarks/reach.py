@@ -40,6 +40,7 @@ class Attempt:
     seconds: float  # of the arm's time, plus the guide's, for which a live arm waits
     vetoed: int
     plan_seconds: list[float]
+    gate_seconds: list[float]
     guide_seconds: float
     creep: float  # rad, while holding the goal
 
@@ -66,6 +67,7 @@ def attempt(settings: Settings, scene: Scene, goal: Goal) -> Attempt:
         seconds=len(ticks) * settings.period + sum(tick.guide_seconds for tick in ticks),
         vetoed=sum(not tick.verdict.admitted for tick in ticks),
         plan_seconds=[tick.plan_seconds for tick in ticks],
+        gate_seconds=[tick.gate_seconds for tick in ticks],
         guide_seconds=sum(tick.guide_seconds for tick in ticks),
         creep=float(np.ptp(referee.positions[arrived:], axis=0).max()),
     )

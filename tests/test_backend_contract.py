@@ -3,7 +3,7 @@
 import numpy as np
 import pinocchio as pin
 import pytest
-from franky_sim_rig import Rig, Ticker
+from benchmarks.franky_sim_rig import Rig, Ticker
 
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.franky_arm import FrankyBackend

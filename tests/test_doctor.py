@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from franky_sim_rig import Rig, free_address
+from benchmarks.franky_sim_rig import Rig, free_address
 
 from surehand import doctor
 from surehand.doctor import run_doctor, unmet

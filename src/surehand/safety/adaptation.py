@@ -13,6 +13,7 @@ RECENT_WINDOWS = 3000
 class Adaptation:
     def __init__(self, alpha: float, window: int) -> None:
         self.multiplier = 1.0
+        self.windows = self.misses = 0  # in motion, ever
         self.exhausted = False  # even a crawl inside the widest tube was missed
         # One miss outweighs 2 / α covered windows, so in the long run at most α / 2 of them are missed.
         self._decay = LEAST_RISE ** (-alpha / 2)
@@ -27,6 +28,7 @@ class Adaptation:
         self._windows_at_a_crawl = self._windows_at_a_crawl + 1 if crawling else 0
         if moving:
             self._recent.append(missed)
+            self.windows, self.misses = self.windows + 1, self.misses + missed
         if missed:
             # Windows overlap, so those that began before the arm had slowed do not count against the crawl.
             self.exhausted |= self._windows_at_a_crawl > 2 * self._window and not excess <= MAX_MULTIPLIER

@@ -1,0 +1,5 @@
+import sys
+
+from surehand.cli import main
+
+sys.exit(main())
