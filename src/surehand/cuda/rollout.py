@@ -19,7 +19,7 @@ _JOINTS = tl.constexpr(JOINTS)
 _CHUNK = tl.constexpr(32)  # inputs whose weights are in shared memory at once
 # Three products of float32's halves, which keep nearly all of its precision.
 _PRECISION = tl.constexpr("tf32x3")
-BLOCK, WARPS, STAGES = 64, 4, 2
+BLOCK, STAGES = 64, 2
 
 
 @triton.jit
@@ -149,6 +149,7 @@ class CudaRollouts:
         self.start = torch.zeros(size, device="cuda")
         self.noise = torch.zeros(len(particles), steps, learned, device="cuda")
         self.states = torch.zeros(shape, device="cuda")
+        self._warps = 8 if units > 64 else 4
         self._grid = triton.cdiv(samples, BLOCK), len(particles)
         self._work = torch.zeros(*self._grid, BLOCK, max(units, columns), device="cuda")
         arm, depth = len(dynamics.acceleration) > 0, len(dynamics.sizes) - 1
@@ -157,5 +158,5 @@ class CudaRollouts:
     def __call__(self, actions: Tensor) -> Tensor:
         """The trajectory tensor for contiguous (steps, action, samples) actions. The next call overwrites it."""
         buffers = self.start, actions, self._members, self.noise, self.states, self._work
-        _rollout[self._grid](*self._model, *buffers, *self._sizes, num_warps=WARPS, num_stages=STAGES)
+        _rollout[self._grid](*self._model, *buffers, *self._sizes, num_warps=self._warps, num_stages=STAGES)
         return self.states
