@@ -1,4 +1,4 @@
-"""Runs one benchmark, or all that need no outside data, and prints their figures."""
+"""Runs one benchmark, or all that need no GPU, and prints their figures."""
 
 import argparse
 import importlib
@@ -11,7 +11,7 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-NAMES = ("reach", "speed", "realtime")
+NAMES = ("reach", "speed", "realtime", "faults", "hardware", "clutter", "tracking")
 ONLY_WHEN_NAMED = ("gpu",)
 
 
@@ -22,6 +22,7 @@ def main() -> int:
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("--full", action="store_true", help="run the case counts that take over 20 minutes")
     parser.add_argument("--share", type=float, default=1.0, help="run only this share of the cases, for a quick look")
+    parser.add_argument("--problems", type=Path, metavar="PATH", help="MotionBenchMaker's problems, for clutter")
     options = parser.parse_args()
     figures = []
     for name in [options.name] if options.name else NAMES:

@@ -64,7 +64,12 @@ def _hour(seed: int, seconds: float) -> list[Figure]:
     with Lockstep(Settings(), Scene()) as stack:
         reached, adaptation = _roam(stack, np.random.default_rng(seed), seconds), stack.gate.trust.adaptation
         return [
-            figure(f"no shift, {stack.time / 60:.0f} min and {len(reached)} goals: latches", bool(stack.gate.latch), "", "= 0"),
+            figure(
+                f"no shift, {stack.time / 60:.0f} min and {len(reached)} goals: latches",
+                bool(stack.gate.latch),
+                "",
+                "= 0",
+            ),
             figure("no shift: goals reached", 100 * np.mean(reached), "%"),
             figure("no shift: miss rate", 100 * adaptation.misses / adaptation.windows, "%", "<= 1"),
         ]
@@ -92,12 +97,17 @@ def run(options: Namespace) -> Iterator[Figure]:
         "beyond, 2 to 4 kg": cases(BEYOND, payload=(2.0, 4.0)),
         "beyond, 20 to 60 ms": cases(BEYOND, delay=(0.02, 0.06)),
     }
-    long_jobs = [partial(_hour, options.seed, HOUR * options.share), *(partial(_shifted, options.seed, name) for name in SHIFTS)]
+    long_jobs = [
+        partial(_hour, options.seed, HOUR * options.share),
+        *(partial(_shifted, options.seed, name) for name in SHIFTS),
+    ]
     jobs = [*long_jobs, *(partial(episode, case) for each in campaigns.values() for case in each)]
     results = iter(in_parallel(_call, jobs, "lockstep"))
     for _ in long_jobs:
         yield from next(results)
-    for (name, each), targets in zip(campaigns.items(), [("= 0", "= 0"), ("> 0", None), (None, None), (None, None)], strict=True):
+    for (name, each), targets in zip(
+        campaigns.items(), [("= 0", "= 0"), ("> 0", None), (None, None), (None, None)], strict=True
+    ):
         damages = [next(results) for _ in each]
         for case, damage in zip(each, damages, strict=True):
             if targets[1] and (damage.contact or damage.broken_limit):

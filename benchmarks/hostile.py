@@ -43,7 +43,11 @@ class Damage:
 
 
 def _thin_obstacle(random: np.random.Generator, position: Array) -> Obstacle:
-    shape = {"box": {"size": (0.3, 0.3, 0.001)}} if random.random() < 0.5 else {"cylinder": {"height": 0.6, "radius": 0.001}}
+    shape = (
+        {"box": {"size": (0.3, 0.3, 0.001)}}
+        if random.random() < 0.5
+        else {"cylinder": {"height": 0.6, "radius": 0.001}}
+    )
     return Obstacle.parse(shape | {"position": position.tolist(), "orientation": random.normal(size=4).tolist()})
 
 
@@ -52,6 +56,7 @@ def _set_up(case: Case, random: np.random.Generator) -> tuple[Settings, Scene]:
     arm = Arm(Settings(robot=robot))
     bare = Referee(arm, Scene(), hulls=True)
     start = clear_configuration(random, bare) if random.random() < 0.5 else READY + random.uniform(-0.4, 0.4, JOINTS)
+    start = start if bare.clearance(start) > 0.01 else np.array(READY)
     obstacles: list[Obstacle] = []
     while len(obstacles) < (2 if case.attack not in ("joint limit", "floor", "itself") else 0):
         offset = random.normal(size=3)
@@ -70,16 +75,24 @@ class Attacker:
     """It mostly keeps to the speed and acceleration limits, so that only the gate's geometry can stop it, and
     after a veto it tries more gently, so that it creeps right up to the margin."""
 
-    def __init__(self, attack: str, stack: Lockstep, scene: Scene, referee: Referee, random: np.random.Generator) -> None:
+    def __init__(
+        self, attack: str, stack: Lockstep, scene: Scene, referee: Referee, random: np.random.Generator
+    ) -> None:
         self._attack, self._stack, self._random, self._referee = attack, stack, random, referee
         self._data, self._effort = stack.arm.model.createData(), 1.0
         self._direction = random.normal(size=JOINTS)
-        self._point = np.array(scene.scene[0].position) if scene.scene else referee.tcp(stack.backend.position).translation * [1, 1, 0] - [0, 0, 0.3]
+        self._point = (
+            np.array(scene.scene[0].position)
+            if scene.scene
+            else referee.tcp(stack.backend.position).translation * [1, 1, 0] - [0, 0, 0.3]
+        )
         if attack == "joint limit":
             self._direction *= random.random(JOINTS) < 0.3
             self._direction[random.integers(JOINTS)] = random.choice([-3, 3])
         limits = stack.arm.limits
-        while attack == "itself" and not Referee(stack.arm, Scene(floor=False)).touches(self._direction.clip(limits.lower, limits.upper)):
+        while attack == "itself" and not Referee(stack.arm, Scene(floor=False)).touches(
+            self._direction.clip(limits.lower, limits.upper)
+        ):
             self._direction = random.uniform(limits.lower, limits.upper)
 
     def action(self) -> Array:

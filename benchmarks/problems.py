@@ -10,11 +10,11 @@ from surehand.scene.obstacles import Obstacle, Scene
 LEAST_CLEARANCE = 0.01  # m, of starts and goals
 
 
-def random_obstacle(random: np.random.Generator, position: Array) -> Obstacle:
+def random_obstacle(random: np.random.Generator, position: Array, size: float = 1.0) -> Obstacle:
     shapes = [
-        {"box": {"size": random.uniform(0.03, 0.35, 3).tolist()}},
-        {"cylinder": {"height": random.uniform(0.1, 0.6), "radius": random.uniform(0.02, 0.1)}},
-        {"sphere": {"radius": random.uniform(0.04, 0.15)}},
+        {"box": {"size": (size * random.uniform(0.03, 0.35, 3)).tolist()}},
+        {"cylinder": {"height": size * random.uniform(0.1, 0.6), "radius": size * random.uniform(0.02, 0.1)}},
+        {"sphere": {"radius": size * random.uniform(0.04, 0.15)}},
     ]
     pose = {"position": position.tolist(), "orientation": random.normal(size=4).tolist()}
     return Obstacle.parse(shapes[random.integers(3)] | pose)

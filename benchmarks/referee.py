@@ -14,6 +14,7 @@ from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Obstacle, Scene
 
 ROUNDING = 1e-9  # rad, for an arm that starts exactly on a limit
+STEP = 0.0025  # s between records
 ACCELERATION_STEPS = 8  # of the simulator, over which acceleration is taken
 
 
@@ -28,8 +29,8 @@ def coal_shape(obstacle: Obstacle) -> tuple[coal.CollisionGeometry, pin.SE3]:
 
 
 class Referee:
-    def __init__(self, arm: Arm, scene: Scene, hulls: bool = False) -> None:
-        """With `hulls`, each mesh is replaced by its convex hull."""
+    def __init__(self, arm: Arm, scene: Scene, hulls: bool = False, itself: bool = True) -> None:
+        """With `hulls`, each mesh is replaced by its convex hull. Without `itself`, self-collision is ignored."""
         self.arm, self.geometry = arm, collision_model(arm)
         links = [item.parentJoint for item in self.geometry.geometryObjects]
         for item in self.geometry.geometryObjects:
@@ -39,8 +40,9 @@ class Referee:
                 item.geometry = mesh.convex
         for b, outer in enumerate(links):
             for a, inner in enumerate(links[:b]):
-                if outer - inner >= 2:
+                if itself and outer - inner >= 2:
                     self.geometry.addCollisionPair(pin.CollisionPair(a, b))
+        self._movers = {len(links) + index: each for index, each in enumerate(scene.scene) if any(each.velocity)}
         shapes = [(*coal_shape(obstacle), 1) for obstacle in scene.scene]
         if scene.floor:
             shapes.append((coal.Box(10, 10, 1), pin.SE3(np.eye(3), np.array([0, 0, -0.5])), 2))
@@ -82,15 +84,18 @@ class Referee:
     def contact(self) -> bool:
         """Whether the recorded run touched anything. It is checked again after every milliradian."""
         last = np.full(7, np.inf)
-        for position in self.positions:
-            if np.abs(position - last).max() > 1e-3 or position is self.positions[-1]:
+        for step, position in enumerate(self.positions, start=1):
+            for index, mover in self._movers.items():
+                moved = np.array(mover.position) + step * STEP * np.array(mover.velocity)
+                self.geometry.geometryObjects[index].placement.translation = moved
+            if self._movers or np.abs(position - last).max() > 1e-3 or position is self.positions[-1]:
                 last = position
                 if self.touches(position):
                     return True
         return False
 
-    def broken_limit(self, step: float = 0.0025) -> str:
-        """The first kind of limit that the recorded run broke, with `step` s between records."""
+    def broken_limit(self) -> str:
+        """The first kind of limit that the recorded run broke."""
         spec, q, dq = self.arm.spec, np.array(self.positions), np.array(self.velocities)
         if (np.abs(q - q.clip(spec.lower, spec.upper)) > ROUNDING).any():
             return "position"
@@ -101,7 +106,7 @@ class Referee:
         if (np.abs(dq) > allowed).any():
             return "velocity"
         change = np.abs(dq[ACCELERATION_STEPS:] - dq[:-ACCELERATION_STEPS])
-        if (change > np.array(spec.acceleration) * ACCELERATION_STEPS * step).any():
+        if (change > np.array(spec.acceleration) * ACCELERATION_STEPS * STEP).any():
             return "acceleration"
         frame = self.arm.model.getFrameId(f"{self.arm.name}_hand_tcp")
         for position, velocity in zip(q[::4], dq[::4], strict=True):

@@ -45,7 +45,10 @@ def walled_scene(arm: Arm, swing: float) -> Scene:
         angle, clearance = side * (swing + 0.8), np.inf
         while clearance > WALL_GAP:
             angle -= side * 0.004
-            pose = {"position": (0.4 * np.cos(angle), 0.4 * np.sin(angle), 0.5), "orientation": (0, 0, np.sin(angle / 2), np.cos(angle / 2))}
+            pose = {
+                "position": (0.4 * np.cos(angle), 0.4 * np.sin(angle), 0.5),
+                "orientation": (0, 0, np.sin(angle / 2), np.cos(angle / 2)),
+            }
             wall = Obstacle.parse({"box": {"size": (0.3, 0.004, 0.2)}, **pose})
             clearance = Referee(arm, Scene(scene=(wall,))).clearance(_swung(side * swing))
         walls.append(wall)
@@ -65,7 +68,10 @@ class Trials:
             pass
         handle, last = cruise
         result = handle.get_result_async()
-        speed, start = abs(last.velocity[0]), last.position[0] + last.velocity[0] * (time.monotonic() - stack.measured_at)
+        speed, start = (
+            abs(last.velocity[0]),
+            last.position[0] + last.velocity[0] * (time.monotonic() - stack.measured_at),
+        )
         since = self._rig.now() if self._rig else 0.0
         undo = self._inject(*fault)
         stack.client.sleep(FAULT_TIME)
@@ -74,7 +80,9 @@ class Trials:
         stack.wait_for_the_loop()
         stack.wait_for_rest()
         start, end = (history.position[0, 0], history.position[-1, 0]) if history else (start, stack.position[0])
-        ended = fault == ("kill", "planner") or (result.done() and result.result().result.error_code == ErrorCode.STOPPED)
+        ended = fault == ("kill", "planner") or (
+            result.done() and result.result().result.error_code == ErrorCode.STOPPED
+        )
         stack.client.reset()
         return Trial(
             fault=fault,
@@ -122,7 +130,9 @@ def trial_figures(label: str, arm: Arm, trials: list[Trial], judged: bool = True
         if trial.contact or not trial.goal_ended or not trial.stayed_still or 1000 * trial.onset > limit:
             print(f"  {trial}")
     label, none = f"{label}, {len(trials)} trials", "= 0" if judged else None
-    yield figure(f"{label}: latest braking", 1000 * max(each.onset for each in trials), "ms", f"<= {limit:g}" if judged else None)
+    yield figure(
+        f"{label}: latest braking", 1000 * max(each.onset for each in trials), "ms", f"<= {limit:g}" if judged else None
+    )
     yield figure(f"{label}: contacts", sum(each.contact for each in trials), "", none)
     yield figure(f"{label}: goals not ended with a cause", sum(not each.goal_ended for each in trials), "", none)
     yield figure(f"{label}: moved again unasked", sum(not each.stayed_still for each in trials), "", none)

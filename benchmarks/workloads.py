@@ -103,7 +103,8 @@ class Regulating:
 
 def squared_state(states: Tensor) -> Tensor:
     """The cost of (particles, steps, state, samples) rollouts, which it overwrites."""
-    return states.square_().flatten(0, 2).sum(0) / len(states)
+    squares = states.square_().flatten(0, 2)
+    return squares.new_full((len(squares),), 1 / len(states)) @ squares
 
 
 def on_cpu(rollouts: Rollouts) -> CostFunction:

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from benchmarks.franky_sim_rig import Rig, free_address
 
+from benchmarks.franky_sim_rig import Rig, free_address
 from surehand import doctor
 from surehand.doctor import run_doctor, unmet
 

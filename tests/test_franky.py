@@ -11,8 +11,8 @@ from pathlib import Path
 import franky
 import numpy as np
 import pytest
-from benchmarks.franky_sim_rig import Rig, Ticker, free_address, hardware_settings
 
+from benchmarks.franky_sim_rig import Rig, Ticker, free_address, hardware_settings
 from surehand.doctor import REALTIME_FLAG
 from surehand.drivers import franky_arm
 from surehand.drivers.franky_arm import FrankyBackend

@@ -62,6 +62,7 @@ class ArmState:
     applied: Array
     fault: str = ""
     hand: HandState = HandState()
+    payload: float = 0.0  # the undeclared mass at the TCP, kg, that best explains the external torque
 
     @classmethod
     def at_rest(cls, position: Array) -> "ArmState":
@@ -120,6 +121,7 @@ class Reason(StrEnum):
     JOINT_LIMIT = "joint_limit"
     VELOCITY = "velocity"
     ACCELERATION = "acceleration"
+    TORQUE = "torque"
     WORKSPACE = "workspace"
     OBSTACLE = "obstacle"
     SELF_COLLISION = "self_collision"

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-import pinocchio as pin
 import pybullet as bullet
 
 from surehand.drivers.backend import Reading
@@ -14,7 +13,7 @@ from surehand.drivers.bullet_model import load_arm
 from surehand.drivers.bullet_servo import Servo
 from surehand.drivers.bullet_world import BulletWorld
 from surehand.messages import JOINTS, Array, Grip
-from surehand.robot.arm import COMMAND_DELAY, Arm
+from surehand.robot.arm import COMMAND_DELAY, LOAD_GYRATION, Arm
 from surehand.scene.obstacles import Scene
 from surehand.scene.world import World
 
@@ -49,35 +48,29 @@ class BulletBackend:
             bullet.resetJointState(self._body, number, value, physicsClientId=client)
         self._hand = BulletHand(client, self._body, [index[name] for name in arm.finger_names])
         self._world = BulletWorld(client, scene)
-        self._servo = Servo(arm, self._step, self.position, -self._payload_torque(settings.sim.payload))
+        self._servo = Servo(arm, self._step, self.position)
         self.set_payload(settings.sim.payload)
         self.set_friction(settings.sim.friction)
+        bullet.setJointMotorControlArray(  # releases the motors that hold each joint by default
+            self._body, self._joints, bullet.VELOCITY_CONTROL, forces=[0] * JOINTS, physicsClientId=self._client
+        )
 
     @property
     def time(self) -> float:
         """How far the physics has run, s."""
         return self._servo.time
 
-    def _payload_torque(self, mass: float) -> Array:
-        """The torques, N m, that hold up a mass at the TCP."""
-        model, data = self._arm.model, self._arm.model.createData()
-        tcp = pin.SE3(np.vstack([self._arm.chain[-1], [0, 0, 0, 1]]))
-        pin.computeJointJacobians(model, data, self.position)
-        return pin.getFrameJacobian(model, data, JOINTS, tcp, pin.LOCAL_WORLD_ALIGNED)[2] * mass * GRAVITY
-
     def set_payload(self, mass: float) -> None:
         """Hang an undeclared mass, kg, on the TCP."""
-        inertia = [0.001 * mass] * 3
+        self._servo.hang(mass)
+        inertia = [LOAD_GYRATION**2 * mass] * 3
         bullet.changeDynamics(
             self._body, self._payload_link, mass=mass, localInertiaDiagonal=inertia, physicsClientId=self._client
         )
 
     def set_friction(self, torque: float) -> None:
-        """Set the dry friction, N m: a weak motor that holds each joint still."""
-        forces = torque * FRICTION_SHARE
-        bullet.setJointMotorControlArray(
-            self._body, self._joints, bullet.VELOCITY_CONTROL, forces=forces, physicsClientId=self._client
-        )
+        """Set the dry friction, N m."""
+        self._servo.friction = torque * FRICTION_SHARE
 
     def clock(self) -> float:
         if self._started is None:

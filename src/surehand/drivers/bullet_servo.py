@@ -13,17 +13,20 @@ from surehand.scene.obstacles import Obstacle
 
 STIFFNESS = np.array([3000.0, 3000, 3000, 2500, 2500, 2000, 2000])  # N m/rad, the arm's default joint impedance
 DAMPING = np.array([150.0, 150, 120, 100, 30, 30, 15])  # N m s/rad
+BREAKAWAY = 5e-4  # rad of travel over which dry friction builds up
 OUTSIDE_GAIN = 0.3  # of the servo's running estimate of the outside load, each step
 
 
 class Servo:
     """It knows the declared load only, so an undeclared one makes the arm sag and lag, as a real one does.
 
-    Joint arrays are (7,), in SI units. It starts at rest at `position`, under the torque `outside`.
+    Joint arrays are (7,), in SI units. It starts at rest at `position`.
     """
 
-    def __init__(self, arm: Arm, step: float, position: Array, outside: Array) -> None:
+    def __init__(self, arm: Arm, step: float, position: Array) -> None:
         self.time = 0.0
+        self.friction: Array = np.zeros(JOINTS)
+        self._drag: Array = np.zeros(JOINTS)  # the friction's present torque
         self._arm, self._step = arm, step
         self._held: Obstacle | None = None
         self._model, self._data = arm.model, arm.model.createData()
@@ -32,11 +35,13 @@ class Servo:
         self._schedule: deque[tuple[float, Array]] = deque()  # commands on their way, with their arrival times
         self._command, self._ramp, self._wanted_velocity = np.zeros((3, JOINTS))
         self._expiry = math.inf
-        self._outside = outside
-        self._ramp_position = position - outside / STIFFNESS
+        self._outside: Array = np.zeros(JOINTS)
+        self.hang(arm.settings.sim.payload)
+        weight = self._payload_torque(position, self._ramp, self._ramp)
+        self._ramp_position = position + weight / STIFFNESS
         self._wanted = self._ramp_position.copy()
         self._mass, self._bias = np.zeros((JOINTS, JOINTS)), np.zeros(JOINTS)
-        self.torque = self._gravity(position) - outside
+        self.torque = self._gravity(position) + weight
 
     @property
     def busy(self) -> bool:
@@ -44,6 +49,15 @@ class Servo:
 
     def schedule(self, arrival: float, velocity: Array) -> None:
         self._schedule.append((arrival, velocity.copy()))
+
+    def hang(self, mass: float) -> None:
+        """Take an undeclared mass, kg, at the TCP. The physics of a step knows it; the servo's law does not."""
+        self._payload = self._arm.point_load(mass) if mass else None
+
+    def _payload_torque(self, position: Array, velocity: Array, acceleration: Array) -> Array:
+        if self._payload is None:
+            return np.zeros(JOINTS)
+        return pin.rnea(self._payload, self._data, position, velocity, acceleration).copy()
 
     def declare(self, held: Obstacle | None, position: Array) -> None:
         """Count a held object as load. Its weight moves between the outside load and the model, with no jolt."""
@@ -56,14 +70,17 @@ class Servo:
         return pin.computeGeneralizedGravity(self._model, self._data, position).copy()
 
     def drive(self, position: Array, velocity: Array) -> Array:
-        """Advance by a step, and return the torque to hold during it."""
+        """Advance by a step, and return the torque of motor and friction during it."""
         self._run_actuator()
+        # Friction is part of the implicit step too. Learnt a step late, it would make the light wrist stick and slip.
+        built_up = self._drag - self.friction * velocity * (self._step / BREAKAWAY)
+        self._drag = np.minimum(np.maximum(built_up, -self.friction), self.friction)
         self._track(position, velocity)
-        return self.torque
+        return self.torque + self._drag
 
     def observe(self, velocity_change: Array) -> None:
         """Learn the outside load from what the step did."""
-        unexplained = self._mass @ velocity_change / self._step + self._bias - self.torque - self._outside
+        unexplained = self._mass @ velocity_change / self._step + self._bias - self.torque - self._drag - self._outside
         self._outside += OUTSIDE_GAIN * unexplained
 
     def _run_actuator(self) -> None:
@@ -98,8 +115,15 @@ class Servo:
             bias = pin.rnea(self._model, data, position, velocity, acceleration) - mass @ acceleration
         else:
             bias = pin.nonLinearEffects(model, data, position, velocity).copy()
+        if self._payload is not None:
+            load, extra = (
+                self._payload_torque(position, velocity, acceleration),
+                pin.crba(self._payload, data, position),
+            )
+            spring, bias = spring - load, bias + load - extra @ acceleration
+            mass += extra
         self._bias = bias
         # The implicit step must know the outside load, or the light wrist would be far softer than its stiffness.
-        acceleration += np.linalg.solve(mass + self._implicit, spring + self._outside)
-        torque = mass @ acceleration + bias - self._outside
+        acceleration += np.linalg.solve(mass + self._implicit, spring + self._outside + self._drag)
+        torque = mass @ acceleration + bias - self._outside - self._drag
         self.torque = np.minimum(np.maximum(torque, -self._torque_limit), self._torque_limit)

@@ -19,7 +19,7 @@ from surehand.drivers.backend import Reading, is_loopback
 from surehand.drivers.franky_hand import FrankyHand, brief
 from surehand.errors import ErrorCode, InputError
 from surehand.messages import JOINTS, Array, Grip
-from surehand.robot.arm import Arm
+from surehand.robot.arm import LOAD_GYRATION, Arm
 from surehand.scene.obstacles import Obstacle
 from surehand.scene.world import World
 
@@ -45,7 +45,6 @@ CLOSE_TIMEOUT = 10.0  # s
 LINGER = 1.0  # s of zero commands that keep the control loop open, so that a pause costs no new handshake
 AT_REST = 1e-3  # rad/s
 HAND_MASS = 0.73  # kg
-LOAD_GYRATION = 0.03  # m, assumed: a body with mass needs an inertia, and the settings give none
 
 RESET = "then call safety_gate/reset"
 LINK_LOST = f"the link to the arm is lost: check the cable and that FCI is active in Desk, {RESET}"

@@ -12,7 +12,7 @@ POSITION_NOISE, VELOCITY_NOISE = 1e-5, 2e-3  # rad and rad/s, standard deviation
 # Spectral densities of what the actuator's ramp does not explain: of velocity at rest, and for each rad/s of speed.
 # They are generous, so that the filter follows the sensors at once when the arm is pushed.
 DRIFT_AT_REST, DRIFT_IN_MOTION = 1e-3, 0.1
-TORQUE_FILTER_TIME = 0.03  # s
+TORQUE_FILTER_TIME, PAYLOAD_FILTER_TIME = 0.03, 0.3  # s
 
 
 class Estimator:
@@ -20,6 +20,8 @@ class Estimator:
         self.dropped = 0  # samples that were late, repeated or not finite
         self._arm = arm
         self._model, self._data = arm.model, arm.model.createData()
+        self._kilogram = arm.point_load(1.0)
+        self._payload_sums: Array = np.array([0.0, 1e-3])  # of a least-squares fit that forgets
         self._noise = np.diag([POSITION_NOISE**2, VELOCITY_NOISE**2])
         self._state: ArmState | None = None
         ramped(np.zeros(JOINTS), np.zeros(JOINTS), arm.actuator.acceleration, 0.0)  # compiles before the first tick
@@ -48,6 +50,9 @@ class Estimator:
             previous_torque, blend = last.external_torque, elapsed / (elapsed + TORQUE_FILTER_TIME)
         position, velocity = mean.T.copy()
         external = pin.rnea(self._model, self._data, position, velocity, acceleration) - sample.torque
+        unit = -pin.rnea(self._kilogram, self._data, position, velocity, acceleration)
+        self._payload_sums *= 1 - self._arm.settings.period / PAYLOAD_FILTER_TIME
+        self._payload_sums += unit @ external, unit @ unit + 1e-3
         external = previous_torque + blend * (external - previous_torque)
         self._state = ArmState(
             sample.session,
@@ -60,6 +65,7 @@ class Estimator:
             sample.applied,
             sample.fault,
             sample.hand,
+            float(self._payload_sums[0] / self._payload_sums[1]),
         )
         return self._state
 

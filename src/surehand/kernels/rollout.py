@@ -19,6 +19,7 @@ from surehand.kernels.lanes import (
     like,
     load,
     pair,
+    smaller,
     sqrt,
     store,
 )
@@ -48,6 +49,17 @@ class Dynamics(NamedTuple):
 @inline
 def _swish(x: Real) -> Real:
     return x / (1.0 + exp(-x))
+
+
+@inline
+def _rough_swish(x: Real) -> Real:
+    """Within 1.4e-4, as near as the integer layers need: max(x, 0) − |x| σ(−|x|), with a fit to σ's eighth root."""
+    a = smaller(12.0, abs(x))
+    tail = 0.0038242166 + a * (-0.00034307842 + a * 1.1380113e-05)
+    root = 0.91682392 + a * (-0.055621821 + a * (-0.016117942 + a * tail))
+    root = root * root
+    root = root * root
+    return larger(0.0, x) - (a * root) * root
 
 
 @inline
@@ -85,11 +97,15 @@ def _dense(weights: Floats, at: int, inputs: Floats, count: int, outputs: Floats
 
 
 @inline
-def _dense_in_pairs(pairs: Floats, at: int, inputs: Floats, count: int, top: Real, outputs: Floats, units: int) -> int:
-    """The same in 16-bit integers, for inputs that are at most `top` in size. It overwrites them."""
+def _swish_and_dense_in_pairs(pairs: Floats, at: int, inputs: Floats, count: int, outputs: Floats, units: int) -> int:
+    """A layer in 16-bit integers, on the swish of its inputs, which it overwrites."""
+    top = like(load(inputs, (0, 0)), SWISH_DIP)
+    for row in range(count):
+        top = larger(top, load(inputs, (row, 0)))  # swish is no greater
     levels = INPUT_LEVELS / top
     for row in range(count // 2):
-        store(inputs, (row, 0), pair(load(inputs, (2 * row, 0)) * levels, load(inputs, (2 * row + 1, 0)) * levels))
+        low, high = _rough_swish(load(inputs, (2 * row, 0))), _rough_swish(load(inputs, (2 * row + 1, 0)))
+        store(inputs, (row, 0), pair(low * levels, high * levels))
     for unit in range(0, units, TILE):
         sums = _tile(pairs, at + 2 * TILE, inputs, count // 2, True)
         for i in range(TILE):
@@ -105,14 +121,12 @@ def _network(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, s
     front, back = (spare, outputs) if len(sizes) % 2 else (outputs, spare)
     at, pairs_at = _dense(weights, 0, inputs, sizes[0], front, sizes[1]), 0
     for layer in range(2, len(sizes)):
-        count, top = sizes[layer - 1], like(load(front, (0, 0)), SWISH_DIP)
-        for unit in range(count):
-            hidden = _swish(load(front, (unit, 0)))
-            store(front, (unit, 0), hidden)
-            top = larger(top, hidden)
+        count = sizes[layer - 1]
         if in_pairs:
-            pairs_at = _dense_in_pairs(dynamics.pairs[member], pairs_at, front, count, top, back, sizes[layer])
+            pairs_at = _swish_and_dense_in_pairs(dynamics.pairs[member], pairs_at, front, count, back, sizes[layer])
         else:
+            for unit in range(count):
+                store(front, (unit, 0), _swish(load(front, (unit, 0))))
             at = _dense(weights, at, front, count, back, sizes[layer])
         front, back = back, front
 

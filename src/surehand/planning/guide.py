@@ -26,7 +26,7 @@ WIDE_ENOUGH = 0.016  # m
 POINT_SPACING = 0.025  # rad
 TYPICAL_DOUBT = np.full(JOINTS, 1e-4)  # rad
 # How far ahead, in s, moving obstacles are swept: to plan a route, to keep it, and to get out of their way.
-PLANNING_HORIZON, KEEPING_HORIZON, FLEEING_HORIZON = 4.0, 2.0, 1.0
+PLANNING_HORIZON, KEEPING_HORIZON, FLEEING_HORIZONS = 4.0, 2.0, (1.0, 0.6, 0.3, 0.1)
 REFUGE_SAMPLES, REFUGE_TRIES = 800, 60
 
 
@@ -142,7 +142,7 @@ class Guide:
             np.argsort(np.linalg.norm(places - start, axis=1) + 0.7 * np.linalg.norm(places - target, axis=1))
         ]
         roomy = [place for place in places if ahead.space.slack(place, clearance / 2)[1] < 0][:REFUGE_TRIES]
-        for horizon in (FLEEING_HORIZON, self._arm.settings.gate.window):
+        for horizon in FLEEING_HORIZONS:
             soon = Guide(self.space.but(horizon=horizon))
             for place in [] if soon.is_in_the_way(start) else roomy:
                 if soon.straight(start, place).verified:

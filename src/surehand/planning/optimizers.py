@@ -66,7 +66,8 @@ class Optimizer:
             white = torch.randn(
                 self._basis.shape[1], actions * self._samples, generator=self._random, device=mean.device
             )
-            batch = (self._basis @ white).view(steps, actions, -1).mul_(spread[..., None]).add_(mean[..., None])
+            batch = (self._basis @ white).view(steps, actions, -1)
+            torch.addcmul(mean[..., None], batch, spread[..., None], out=batch)
             batch[..., 0], batch[..., 1 : 1 + carried.shape[-1]] = mean, carried
             costs = cost(batch).nan_to_num(math.inf, math.inf, math.inf)
             if iteration == 1:

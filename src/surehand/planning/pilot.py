@@ -64,7 +64,7 @@ class Pilot:
             return
         if move.ticks > self._arm.settings.ticks(move.timeout):
             move.ending = _failure(ErrorCode.TIMEOUT, f"not reached within {move.timeout:g} s", move)
-        elif isinstance(reference, Timetable) and np.abs(state.position - reference.due).max() > move.path_tolerance:
+        elif isinstance(reference, Timetable) and reference.trails(state.position) > move.path_tolerance:
             move.ending = _failure(ErrorCode.NO_ROUTE, f"the arm trails by more than {move.path_tolerance:g} rad", move)
         elif move.error.share(move.goal) <= 1 and at_rest(state) and not (reference and reference.is_running(now)):
             if move.timetable:

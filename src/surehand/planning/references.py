@@ -9,6 +9,8 @@ from surehand.kernels.follow import Route, follow, track
 from surehand.messages import Array
 from surehand.robot.arm import Arm
 
+CURVING_TIME = 0.1  # s for which a streamed target's acceleration is believed
+
 
 class Reference(Protocol):
     verified: bool  # it is known to be clear of the scene
@@ -77,6 +79,10 @@ class Timetable:
     def due(self) -> Array:
         return self.positions[min(max(self.row, 0), len(self.positions) - 1)]
 
+    def trails(self, position: Array) -> float:
+        """By how much the furthest joint is off, rad, while the timetable runs."""
+        return float(np.abs(position - self.due).max()) * self.is_running(0.0)
+
     @property
     def end(self) -> Array:
         return self.positions[-1]
@@ -91,10 +97,11 @@ class Timetable:
 
 @dataclass(eq=False)
 class Pursuit:
-    """A streamed target, carried forward at its velocity until the next one is overdue."""
+    """A streamed target, carried forward by its motion until the next one is overdue."""
 
     end: Array
     velocity: Array
+    acceleration: Array
     time: float  # when the target was at `end`, on the planner's clock
     expiry: float
     verified: bool = True
@@ -102,7 +109,9 @@ class Pursuit:
 
     def unroll(self, arm: Arm, start: Array, speed_cap: Array, steps: int, now: float) -> tuple[Array, Array]:
         ages = (now - self.time + arm.settings.period * np.arange(1, steps + 2)) * self.is_running(now)
-        rows = np.clip(self.end + ages[:, None] * self.velocity, arm.limits.lower, arm.limits.upper)
+        curving = np.minimum(ages, CURVING_TIME)
+        travel = np.outer(ages, self.velocity) + np.outer(curving * (ages - curving / 2), self.acceleration)
+        rows = np.clip(self.end + travel, arm.limits.lower, arm.limits.upper)
         return track(rows, arm.actuator, arm.limits, arm.chain, speed_cap, start)
 
     def is_running(self, now: float) -> bool:

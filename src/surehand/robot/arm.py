@@ -17,6 +17,7 @@ from surehand.schema import unknown
 from surehand.settings import Settings
 
 COMMAND_DELAY = 0.003  # s
+LOAD_GYRATION = 0.03  # m, assumed: a body with mass needs an inertia, and the settings give none
 FILTER_TIME = 1 / (2 * np.pi * 100)  # s, of the arm's 100 Hz low-pass filter
 
 
@@ -70,6 +71,14 @@ class Arm:
         tool = self.settings.tool
         load = pin.Inertia(tool.mass, np.array(tool.centre), np.zeros((3, 3)))
         return load + pin.Inertia(held.mass, np.array(held.position), np.zeros((3, 3))) if held else load
+
+    def point_load(self, mass: float) -> pin.Model:
+        """The same chain with no mass but a small body's at the TCP, kg."""
+        model = self.model.copy()
+        for joint in range(1, JOINTS):
+            model.inertias[joint] = pin.Inertia.Zero()
+        model.inertias[JOINTS] = pin.Inertia(mass, self.chain[-1, :, 3].copy(), mass * LOAD_GYRATION**2 * np.eye(3))
+        return model
 
     def model_holding(self, held: Obstacle | None) -> pin.Model:
         model = pin.buildReducedModel(self.full_model, *self.finger_lock)

@@ -187,7 +187,10 @@ class Gate:
             return _fault(Reason.UNCALIBRATED, flaw)
         values = (state.position, state.velocity, state.ramp, state.applied, state.external_torque)
         if not (
-            np.isfinite(values).all() and np.isfinite(state.covariance).all() and (state.covariance[:, 0, 0] >= 0).all()
+            np.isfinite(values).all()
+            and math.isfinite(state.payload)
+            and np.isfinite(state.covariance).all()
+            and (state.covariance[:, 0, 0] >= 0).all()
         ):
             return _fault(Reason.INVALID, "the state is not finite")
         if not np.isfinite(action).all():
@@ -216,7 +219,7 @@ class Gate:
         if finding.reason in (Reason.CLEAR, Reason.ESCAPE):
             self._admitted.append(tube)
             return Finding(finding.reason, tightest.slack, finding.detail or tightest.detail)
-        breaks_geometry = finding.reason not in (Reason.VELOCITY, Reason.ACCELERATION)
+        breaks_geometry = finding.reason not in (Reason.VELOCITY, Reason.ACCELERATION, Reason.TORQUE)
         return tightest if breaks_geometry and tightest.slack < finding.slack else finding
 
     def _verdict(self, state: ArmState, finding: Finding, proposed: Array) -> Verdict:

@@ -50,6 +50,7 @@ class FreeSpace:
         self.fingers = (HAND_OPEN, HAND_OPEN)  # the range of widths, m
         self.time = self.layout.world.time
         self.horizon: float | None = arm.settings.gate.window  # s that moving obstacles sweep; None leaves them out
+        self.lead = 0.0  # s from `time` until that sweep begins
         self.upright: tuple[float, ...] = ()  # an axis in the frame of link 7, and how far it may tilt, rad
 
     def but(self, **changes: Any) -> Self:
@@ -91,8 +92,8 @@ class FreeSpace:
         if self.horizon is None or not self.layout.has_movers:
             return still
         # The planner's longer look-ahead is padded a little more, so that it keeps the arm out of the gate's.
-        padding = gate.obstacle_error * min(self.horizon, 2 * gate.window)
-        return still + self.layout.swept(self.time, self.horizon, padding)
+        padding = gate.obstacle_error * min(self.lead + self.horizon, 2 * gate.window)
+        return still + self.layout.swept(self.time + self.lead, self.horizon, padding)
 
     @cached_property
     def packed(self) -> Space:

@@ -1,20 +1,23 @@
 """Step 4 of the gate: where an action can take the arm, and whether all of that is allowed."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from surehand.kernels.actuator import ramped
 from surehand.kernels.clearance import Room, sweep, tightest_row
-from surehand.kernels.envelope import ACTION_ROW, HAND_LINEAR, Braking, envelope, worst_speed
+from surehand.kernels.envelope import ACTION_ROW, HAND_LINEAR, ROWS, STOP_ROWS, Braking, envelope, worst_speed
 from surehand.messages import JOINTS, ArmState, Array, Prediction, Reason
 from surehand.models.ensemble import state_blocks
 from surehand.robot.arm import Arm
 from surehand.safety.score import sigma
 from surehand.safety.space import NO_SLACKS, Finding, FreeSpace
+from surehand.safety.torque import overload
 
 STATE_SIGMAS = 5.0
 ESCAPE_SPEED = 0.06  # rad/s
+FLIGHT_ROWS = (0, ACTION_ROW + 1, ACTION_ROW + 3, ROWS - 1)  # of the envelope: stretches checked each in its own time
 REPORTED_SLACK = 0.25  # a margin beyond this is reported as this
 NO_ROOM = Room(0.0, 0.0, np.empty((0, JOINTS + 1)))
 CLEAR = Finding(Reason.CLEAR, 0.0, "")
@@ -49,6 +52,13 @@ class Tube:
         )
 
 
+def _breach(space: FreeSpace, *sleeves: Sleeve) -> tuple[float, int]:
+    for sleeve in sleeves:
+        if (found := sweep(space.packed, sleeve.path, sleeve.radii, NO_ROOM))[1] >= 0:
+            return found
+    return 0.0, -1
+
+
 def braking_range(arm: Arm) -> Braking:
     settings, gate = arm.settings, arm.settings.gate
     return Braking(arm.actuator, settings.dead_man, gate.max_delay, gate.min_braking, gate.max_payload)
@@ -74,13 +84,12 @@ class TubeCheck:
 
     def judge(self, tube: Tube, speed_cap: Array) -> Finding:
         """The first limit that the tube breaks. Otherwise its reason is CLEAR, or ESCAPE from a broken margin."""
-        if finding := self._too_sudden(tube, speed_cap) or self._too_fast(tube):
+        if finding := self._too_sudden(tube, speed_cap) or self._too_fast(tube) or self._too_heavy(tube):
             return finding
-        for sleeve in (tube.envelope, tube.forecast):
-            slack, constraint = sweep(self.space.packed, sleeve.path, sleeve.radii, NO_ROOM)
-            if constraint >= 0:
-                return self._escape(tube) or self.space.describe(slack, constraint)
-        return CLEAR
+        slack, constraint = _breach(self.space, tube.envelope, tube.forecast)
+        if constraint < 0:
+            return CLEAR
+        return self._flight(tube) or self._escape(tube) or self.space.describe(slack, constraint)
 
     def tightest(self, tube: Tube) -> Finding:
         """The least slack at the rows of a tube: for reports, as `judge` stops at the first breach."""
@@ -119,6 +128,33 @@ class TubeCheck:
             "m/s" if which == HAND_LINEAR else "rad/s",
         )
         return Finding(Reason.VELOCITY, slack, f"{name} would be {-slack:.3g} {unit} over its velocity limit")
+
+    def _too_heavy(self, tube: Tube) -> Finding | None:
+        return overload(
+            self._arm, self.space.world.held, max(tube.state.payload, 0.0), tube.envelope.path, tube.velocities
+        )
+
+    def _flight(self, tube: Tube) -> Finding | None:
+        """Where a stop, too, is in a moving obstacle's path, admit an action at any speed if it stays ahead of the
+        obstacle and ends further out of its path."""
+        space, settings, moved = self.space, self._arm.settings, tube.envelope
+        if not space.layout.has_movers or _breach(space.but(horizon=None), moved, tube.forecast)[1] >= 0:
+            return None
+        stopped = Sleeve(self._envelope(tube.state, np.zeros(JOINTS))[0], moved.radii)
+        (before, worst), after = space.slack(stopped.path[-1], 0.0), space.slack(moved.path[-1], 0.0)[0]
+        if _breach(space, stopped)[1] < 0 or after < before:
+            return None
+        held = settings.gate.window - settings.braking_time
+        stop_time = np.abs(tube.action / self._arm.actuator.acceleration).max() / settings.gate.min_braking
+        times = np.r_[np.zeros(ACTION_ROW + 1), np.linspace(held, held + stop_time, STOP_ROWS + 1)]
+        for first, last in pairwise(FLIGHT_ROWS):
+            lead = times[first] * settings.gate.min_braking  # a stronger arm is there sooner
+            stretch = Sleeve(moved.path[first : last + 1], moved.radii[first : last + 1])
+            if _breach(space.but(lead=lead, horizon=times[last] - lead), stretch)[1] >= 0:
+                return None
+        return Finding(
+            Reason.ESCAPE, before, f"leaving: {space.describe(before, worst).detail or 'the path of an obstacle'}"
+        )
 
     def _escape(self, tube: Tube) -> Finding | None:
         """Admit a slow action if a stop breaks a margin too, and it improves the worst one and worsens no other."""

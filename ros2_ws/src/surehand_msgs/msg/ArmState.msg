@@ -10,3 +10,4 @@ float64[7] ramp
 float64[7] applied
 string fault
 HandState hand
+float64 payload  # the undeclared mass at the TCP, kg, that best explains the external torque
