@@ -51,7 +51,7 @@ def pets(seed: int) -> Iterator[Figure]:
 
 
 def run(options: Namespace) -> Iterator[Figure]:
-    from benchmarks.clutter import CROWDED, SCATTERED, full_problem
+    from benchmarks.speed_problems import CROWDED, SCATTERED, full_problem
 
     yield from arm("arm", full_problem(ARM_BUDGET, SCATTERED, options.seed), "<= 3")
     yield from arm("arm, crowded boxes", full_problem(ARM_BUDGET, CROWDED, options.seed), None)

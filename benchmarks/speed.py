@@ -13,7 +13,7 @@ import numba
 import numpy as np
 import torch
 
-from benchmarks.clutter import BOXES, CROWDED, SCATTERED, full_problem, kinematic_problem
+from benchmarks.speed_problems import BOXES, CROWDED, SCATTERED, full_problem, kinematic_problem
 from benchmarks.figures import Figure, figure
 from benchmarks.peer_mbrl import MbrlSearch
 from benchmarks.peer_torch import MppiSearch, TorchCost
