@@ -43,7 +43,8 @@ class PoseStream:
             self._past.clear()
         self._past.append((stamp, target))
         expiry = now + OVERDUE * interval + arm.settings.period
-        self._last = Pursuit(target, *self._motion(), now, expiry)
+        velocity, acceleration = self._motion()
+        self._last = Pursuit(target, velocity, acceleration, now, expiry)
         return self._last
 
     def _motion(self) -> Array:
