@@ -43,7 +43,7 @@ def cross(case: tuple[int, int, bool]) -> tuple[bool, bool, float]:
     scene = Scene(scene=(obstacle,))
     referee = Referee(arm, scene)
     with Lockstep(Settings(robot=arm.name, start=tuple(start)), Scene() if blind else scene) as stack:
-        stack.backend.on_step = referee.record
+        referee.watch(stack.backend)
         move, seconds = stack.move_to(goal := referee.goal_at(end)), stack.time
         while stack.time < when + PASSED:
             stack.step()

@@ -8,7 +8,7 @@ import pinocchio as pin
 from benchmarks.problems import clear_configuration, random_obstacle
 from benchmarks.referee import Referee
 from surehand.kernels.actuator import ramped
-from surehand.messages import JOINTS, Array, Command
+from surehand.messages import JOINTS, Array
 from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
 from surehand.scene.obstacles import Obstacle, Scene
@@ -130,9 +130,14 @@ def _take_out_the_gate(stack: Lockstep) -> None:
 
     def wave_through(forecast, now):
         verdict, command = decide(forecast, now)
-        action, cap = forecast.proposal.action, stack.arm.speed_cap()
-        verdict = replace(verdict, admitted=True, action=np.nan_to_num(action).clip(-cap, cap), speed_cap=cap)
-        return verdict, Command(command.session, command.tick, action, command.previous)
+        (acceleration, period, _), cap, state = stack.arm.actuator, stack.arm.speed_cap(), stack.gate.state
+        # Within the limits that the driver checks for itself.
+        ramp, wanted = (
+            ramped(state.ramp, state.applied, acceleration, period)[1],
+            np.nan_to_num(forecast.proposal.action),
+        )
+        action = ramped(ramp, wanted.clip(-cap, cap), acceleration, period)[1]
+        return replace(verdict, admitted=True, action=action, speed_cap=cap), replace(command, velocity=action)
 
     stack.gate.decide = wave_through
 
@@ -142,7 +147,7 @@ def episode(case: Case) -> Damage:
     settings, scene = _set_up(case, random)
     with Lockstep(settings, scene) as stack:
         referee = Referee(stack.arm, scene)
-        stack.backend.on_step = referee.record
+        referee.watch(stack.backend)
         attacker = Attacker(case.attack, stack, scene, referee, random)
         if not case.gated:
             _take_out_the_gate(stack)

@@ -87,7 +87,9 @@ class LiveStack:
         self.client = Client(self.namespace, PATIENCE, self.domain)
         node = self.client.node
         node.create_subscription(msg.Measurement, topics.MEASUREMENT, self._on_measurement, topics.EVERY)
-        node.create_subscription(msg.Verdict, topics.VERDICT, lambda verdict: self.verdicts.append(verdict), topics.EVERY)
+        node.create_subscription(
+            msg.Verdict, topics.VERDICT, lambda verdict: self.verdicts.append(verdict), topics.EVERY
+        )
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 20)
 
     def wait_until_ready(self) -> None:

@@ -53,7 +53,8 @@ def attempt(settings: Settings, scene: Scene, goal: Goal) -> Attempt:
     ticks: list[Tick] = []
     with Lockstep(settings, scene) as stack:
         referee = Referee(stack.arm, scene)
-        stack.backend.on_step, stack.on_tick = referee.record, ticks.append
+        referee.watch(stack.backend)
+        stack.on_tick = ticks.append
         move = stack.move_to(goal)
         stack.on_tick, arrived, at_rest = None, len(referee.positions) - 1, np.abs(stack.backend.velocity).max() < 0.01
         for _ in range(settings.ticks(HOLD_TIME)):

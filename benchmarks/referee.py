@@ -7,6 +7,7 @@ import coal
 import numpy as np
 import pinocchio as pin
 
+from surehand.drivers.bullet import BulletBackend
 from surehand.messages import Array
 from surehand.robot.arm import Arm
 from surehand.robot.hulls import collision_model
@@ -23,6 +24,12 @@ def coal_shape(obstacle: Obstacle) -> tuple[coal.CollisionGeometry, pin.SE3]:
         shape = coal.Box(*obstacle.box.size)
     elif obstacle.cylinder:
         shape = coal.Cylinder(obstacle.cylinder.radius, obstacle.cylinder.height)
+    elif obstacle.mesh:
+        shape = coal.BVHModelOBBRSS()
+        shape.beginModel(0, 0)
+        for corners in np.array(obstacle.mesh.vertices)[np.array(obstacle.mesh.triangles)]:
+            shape.addTriangle(*corners)
+        shape.endModel()
     else:
         shape = coal.Sphere(obstacle.sphere.radius)
     return shape, pin.XYZQUATToSE3(np.r_[obstacle.position, obstacle.orientation])
@@ -53,11 +60,17 @@ class Referee:
         self._data, self._geometry_data = arm.model.createData(), self.geometry.createData()
         self.positions: list[Array] = []
         self.velocities: list[Array] = []
+        self.pressed = False
 
-    def record(self, position: Array, velocity: Array) -> None:
-        """For `BulletBackend.on_step`."""
-        self.positions.append(position)
-        self.velocities.append(velocity)
+    def watch(self, backend: BulletBackend) -> None:
+        """Record every step of the physics. It holds bodies apart, so its contact forces count as well as overlaps."""
+
+        def record(position: Array, velocity: Array) -> None:
+            self.positions.append(position)
+            self.velocities.append(velocity)
+            self.pressed = self.pressed or backend.is_pressing()
+
+        backend.on_step = record
 
     def touches(self, position: Array) -> bool:
         return pin.computeCollisions(self.arm.model, self._data, self.geometry, self._geometry_data, position, True)
@@ -92,7 +105,7 @@ class Referee:
                 last = position
                 if self.touches(position):
                     return True
-        return False
+        return self.pressed
 
     def broken_limit(self) -> str:
         """The first kind of limit that the recorded run broke."""

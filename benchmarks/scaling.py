@@ -56,7 +56,8 @@ def _tour(label: str, scene: Scene, points: int, target: str | None, random: np.
                 filter_seconds.append(time.perf_counter() - began)
                 stack.gate.scene.set_cloud(filled, stack.time)
 
-        stack.backend.on_step, stack.on_tick = referee.record, look
+        referee.watch(stack.backend)
+        stack.on_tick = look
         for _ in range(2):
             stack.step()
         reached = [stack.move_to(Goal(joints=tuple(stop))).outcome.code == ErrorCode.SUCCESS for stop in TOUR]

@@ -13,10 +13,10 @@ import numba
 import numpy as np
 import torch
 
-from benchmarks.speed_problems import BOXES, CROWDED, SCATTERED, full_problem, kinematic_problem
 from benchmarks.figures import Figure, figure
 from benchmarks.peer_mbrl import MbrlSearch
 from benchmarks.peer_torch import MppiSearch, TorchCost
+from benchmarks.speed_problems import BOXES, CROWDED, SCATTERED, full_problem, kinematic_problem
 from benchmarks.workloads import (
     MEMBERS,
     Budget,

@@ -69,7 +69,7 @@ def rms_error(settings: Settings, plane: str, streamed: bool, random: np.random.
     eight = Eight(np.array([0.45, 0, 0.35]) + random.uniform(-0.05, 0.05, 3), plane)
     with Lockstep(settings, Scene()) as stack:
         referee = Referee(stack.arm, Scene())
-        stack.backend.on_step = referee.record
+        referee.watch(stack.backend)
         stack.move_to(Goal(position=tuple(eight.at(np.float64(0))), orientation=DOWN))
         began = (_as_stream if streamed else _as_trajectory)(stack, eight, random)
     times = STEP * np.arange(1, len(referee.positions) + 1) - began

@@ -116,7 +116,9 @@ class Safety(Schema):
     """The gate."""
 
     margin: Number = Field(0.001, ge=0.0005, le=0.2, description="Least distance from the tube to an obstacle, m.")
-    self_margin: Number = Field(0.005, ge=0.001, le=0.1, description="Least distance between the hand and the arm, m.")
+    self_margin: Number = Field(
+        0.005, ge=0.001, le=0.1, description="Least distance from the forearm and the hand to the shoulder, m."
+    )
     joint_margin: Number = Field(0.002, ge=0.001, le=0.3, description="Least distance to a joint limit, rad.")
     window: Number = Field(0.5, ge=0.2, le=2, description="Length of a forecast, s. A stop must fit in it.")
     max_delay: Number = Field(0.02, ge=0, le=0.1, description="Extra delay that the braking envelope covers, s.")

@@ -72,6 +72,10 @@ class BulletBackend:
         """Set the dry friction, N m."""
         self._servo.friction = torque * FRICTION_SHARE
 
+    def is_pressing(self) -> bool:
+        """Whether anything pushes on the arm's links, for referees."""
+        return any(point[9] > 0 for point in bullet.getContactPoints(self._body, physicsClientId=self._client))
+
     def clock(self) -> float:
         if self._started is None:
             self._started = time.monotonic()

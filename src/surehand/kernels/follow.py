@@ -14,6 +14,7 @@ from surehand.kernels.route import point_at
 from surehand.messages import JOINTS, Array
 
 SETTLING_TIME = 0.09  # s: the time constant of the last millimetres, long enough to bear extra delay
+CORNER_TIME = 0.025  # s
 CRAWL = 0.02  # rad/s
 LOOK_AHEAD = 0.25  # rad of route in which the arm is looked for
 # Shares of the acceleration that the actuator is given: for any change, for planned braking and for curves.
@@ -66,7 +67,8 @@ def speed_profile(space: Space, limits: Limits, braking: Braking, cap: Array, do
         )
         if row:
             back = _direction(points[row - 1], points[row], behind)
-            speed = min(speed, math.sqrt(CURVE_SHARE * reach(ahead - behind, acceleration) * 0.5 * (step + back)))
+            turn = reach(ahead - behind, acceleration)  # a sharp corner must be turned within CORNER_TIME
+            speed = min(speed, math.sqrt(CURVE_SHARE * turn * 0.5 * (step + back)), turn * CORNER_TIME)
         while speed > CRAWL:
             velocity = ahead * speed
             for joint in range(JOINTS):
@@ -147,8 +149,10 @@ def follow(
         progress = along if step == 0 else progress
         stride = joint_distance(ramp, rest) * period
         allowed = _speed_at(route, along + 1.5 * stride, here)
-        point_at(route.points, route.lengths, along, here)
-        point_at(route.points, route.lengths, along + max(2 * stride, 1e-3), there)
+        first = point_at(route.points, route.lengths, along, here)
+        last = point_at(route.points, route.lengths, along + max(2 * stride, 1e-3), there)
+        for passed in range(first + 1, last + 1):
+            allowed = min(allowed, route.speeds[passed])
         _direction(here, there, tangent)
         remaining = max(route.lengths[-1] - along - stride, 0.5 * (route.lengths[-1] - along), 0.0)
         speed = min(allowed, approach_speed(remaining, min(reach(tangent, acceleration), 1e3)), reach(tangent, cap))

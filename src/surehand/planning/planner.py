@@ -17,11 +17,13 @@ from surehand.planning.pilot import CAP_SHARE, Pilot, at_rest
 from surehand.planning.policies import PolicyCommand, action_for
 from surehand.planning.query import Query
 from surehand.planning.references import Course, Timetable
+from surehand.planning.shield import shielded
 from surehand.planning.streams import STREAM_TOLERANCES, PoseStream
 from surehand.planning.timetables import checked_table
 from surehand.planning.warm_up import warm_up
 from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
+from surehand.safety.tube import TubeCheck
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.scene.tasks import DEFAULT_TIMEOUT
@@ -32,6 +34,7 @@ from surehand.settings import Source
 LASTING_VETO = 1.0  # s
 LONGEST_STOP = 2.0  # s that an ending move waits for rest
 TRAJECTORY_TOLERANCE = 0.001  # rad, at its start and at its end
+OWN_LIMITS = (Reason.VELOCITY, Reason.TORQUE)
 DISARMED = "streams are ignored after a stop, fault or restart, and at first on hardware; call planner/select_source"
 
 
@@ -49,7 +52,7 @@ class Planner:
         self.verdict: Verdict | None = None
         self.space = FreeSpace(arm, scene, settings.commission)
         self.query = Query(self.space, model)  # one other thread may use it
-        self._arm, self._executor = arm, executor or AtOnce()
+        self._arm, self._model, self._executor = arm, model, executor or AtOnce()
         self.pilot = Pilot(self.space, model, self._executor)
         self._agenda = Agenda()
         self._armed = settings.backend == "pybullet"
@@ -200,10 +203,17 @@ class Planner:
         if verdict and not self._switching:
             self.space = self.space.at(state, verdict.commissioning, verdict.grip)
             if self._policy and now < self._policy[1]:
-                action = action_for(self._policy[0], self.space, state, CAP_SHARE * verdict.speed_cap)
+                action = self._obey(self._policy[0], state, verdict)
             else:
                 action = self._steer(state, verdict, now, deadline)
         return Proposal(state.session, state.tick, verdict.epoch if verdict else 0, action, self.space.world.revision)
+
+    def _obey(self, command: PolicyCommand, state: ArmState, verdict: Verdict) -> Array:
+        """A policy is slowed for the arm's own limits. Where it goes is its own affair, and the gate's."""
+        action, check = action_for(command, self.space, state, CAP_SHARE * verdict.speed_cap), TubeCheck(self.space)
+        if not action.any():
+            return action
+        return shielded(check, self._model, state, action, verdict.bound, verdict.speed_cap, OWN_LIMITS)[0]
 
     def _steer(self, state: ArmState, verdict: Verdict, now: float, deadline: float) -> Array:
         if self._overtaking and not self._guide_is_busy():

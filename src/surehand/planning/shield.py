@@ -1,5 +1,7 @@
 """The planner's own look at the gate's tube, so that in normal work the gate has nothing to veto."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from surehand.kernels.actuator import ramped
@@ -11,13 +13,20 @@ from surehand.safety.space import Finding
 from surehand.safety.tube import TubeCheck
 
 BOUND_HEADROOM = 1.25  # the gate's multiplier may rise before it sees the proposal
+VETOES = frozenset(Reason) - {Reason.CLEAR, Reason.ESCAPE}
 SHARES = (1.0, 0.7, 0.45, 0.25, 0.1, 0.03)  # of the way from braking to the wanted action
 
 
 def shielded(
-    check: TubeCheck, model: WorldModel, state: ArmState, wanted: Array, bound: float, speed_cap: Array
+    check: TubeCheck,
+    model: WorldModel,
+    state: ArmState,
+    wanted: Array,
+    bound: float,
+    speed_cap: Array,
+    heeded: Container[Reason] = VETOES,
 ) -> tuple[Array, Finding | None]:
-    """The wanted action, or the nearest towards braking that the gate would admit, and what held it back."""
+    """The action nearest the wanted one, towards braking, that the gate would not veto for a heeded reason, and why."""
     arm = check.space.arm
     acceleration, period, _ = arm.actuator
     ramp = ramped(state.ramp, state.applied, acceleration, period)[1]
@@ -27,7 +36,7 @@ def shielded(
         action = braking + share * (wanted - braking)
         future = model.predict(state_blocks(state), stopping_actions(arm, state, action))
         finding = check.judge(check.build(state, action, future, BOUND_HEADROOM * bound), speed_cap)
-        if finding.reason in (Reason.CLEAR, Reason.ESCAPE):
+        if finding.reason not in heeded:
             return action, obstacle
         obstacle = obstacle or finding
     return np.zeros(JOINTS), obstacle

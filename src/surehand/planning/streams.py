@@ -25,6 +25,7 @@ class PoseStream:
     def __init__(self) -> None:
         self._last: Pursuit | None = None
         self._past: deque[tuple[float, Array]] = deque(maxlen=128)  # the sender's times, and the solutions
+        self._goal: Goal | None = None
         self._anchor: Array = np.zeros(JOINTS)
 
     def pursuit(self, guide: Guide, goal: Goal, position: Array, now: float, stamp: float) -> Pursuit | None:
@@ -33,7 +34,9 @@ class PoseStream:
         if last is None:
             self._anchor = position
         arm, near = guide.space.arm, last.end if last else position
-        target = guide.targets.nearby(goal, near, self._anchor, ANCHOR_PULL)
+        # Solved again, a repeated pose would let the elbow creep towards the anchor.
+        repeated, self._goal = last and goal == self._goal, goal
+        target = near if repeated else guide.targets.nearby(goal, near, self._anchor, ANCHOR_PULL)
         if target is None or np.abs(target - near).max() > LARGEST_JUMP:
             return None
         if not guide.straight(position, target).verified:

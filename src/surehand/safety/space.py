@@ -19,8 +19,8 @@ from surehand.scene.world import World
 
 # Least margins while commissioning: obstacles and the arm itself in m, joints in rad.
 WIDE_MARGIN, WIDE_JOINT_MARGIN = 0.03, 0.1
-# The wrist passes the forearm at 2 cm at best, so it can give only a share of any margin.
-WRIST_SHARE = 0.2
+# The wrist passes the forearm at 2 cm at best, so it keeps a margin of its own, m, and gives a share of extra room.
+WRIST_MARGIN, WRIST_SHARE = 0.002, 0.2
 FINGER_TREMBLE = 0.00025  # m
 NO_SLACKS = np.empty(0)
 
@@ -109,7 +109,9 @@ class FreeSpace:
             pieces=own.spans,
             balls=own.balls,
             pairs=own.pairs,
-            pair_margins=np.column_stack([self_margin * shares, shares]),
+            pair_margins=np.column_stack(
+                [np.where(own.at_the_wrist, min(self_margin, WRIST_MARGIN), self_margin), shares]
+            ),
             bounds=np.array([arm.limits.lower + joint_margin, arm.limits.upper - joint_margin]),
             upright=np.array(self.upright, float),
             obstacles=outside.rows,

@@ -29,7 +29,9 @@ class LiveStack:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._states: deque[msg.ArmState] = deque()
-        client.node.create_subscription(msg.ArmState, topics.STATE, lambda state: self._states.append(state), QoSProfile(depth=50))
+        client.node.create_subscription(
+            msg.ArmState, topics.STATE, lambda state: self._states.append(state), QoSProfile(depth=50)
+        )
 
     def next_tick(self) -> tuple[ArmState, Verdict]:
         self._client.wait(lambda: self._states and self._client.verdict, topics.STATE)

@@ -1,0 +1,85 @@
+"""Starting, ending and restarting the graph."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from surehand_msgs import msg
+from surehand_msgs.action import MoveTo
+
+from benchmarks.live import PATIENCE, LiveStack, free_domain
+from surehand.errors import ErrorCode
+from surehand.launch import workspace
+from surehand.settings import READY
+from surehand_ros import topics
+from surehand_ros.client import Client, SurehandError, sphere
+
+SWUNG = (2.5, *READY[1:])
+OURS = [sys.executable, "-m", "surehand", "launch", "sim"]
+needs_ros2 = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 is not on PATH")
+LAUNCHERS = [OURS, pytest.param(["ros2", "launch", "surehand_ros", "sim.launch.xml"], marks=needs_ros2)]
+
+
+@pytest.mark.parametrize("command", LAUNCHERS, ids=["surehand", "ros2"])
+def test_ctrl_c_in_mid_move_ends_the_goal_and_leaves_no_process(command):
+    domain, measurements = free_domain(), []
+    environment = workspace.environment() | {"ROS_DOMAIN_ID": str(domain)}
+    launcher = subprocess.Popen(command, env=environment, start_new_session=True)
+    try:
+        with Client(patience=PATIENCE, domain_id=domain) as client:
+            client.node.create_subscription(msg.Measurement, topics.MEASUREMENT, measurements.append, topics.EVERY)
+            result = client.start(
+                MoveTo, "planner/move_to", goal=client.goal(joints=SWUNG, speed_scale=0.2)
+            ).get_result_async()
+            client.wait(lambda: measurements and measurements[-1].applied.any())
+            children = psutil.Process(launcher.pid).children(recursive=True)
+            os.killpg(launcher.pid, signal.SIGINT)
+            client.wait(result.done)
+        assert result.result().result.error_code == ErrorCode.STOPPED
+        assert launcher.wait(PATIENCE) == 0
+        assert len(children) >= 5 and not psutil.wait_procs(children, timeout=5)[1]
+    finally:
+        launcher.kill()
+
+
+def test_a_misspelt_parameter_ends_the_launch_with_the_nearest_name(tmp_path):
+    (tmp_path / "mine.yaml").write_text("/**: {ros__parameters: {gate: {margn: 0.01}}}")
+    environment = os.environ | {"ROS_DOMAIN_ID": str(free_domain())}
+    ended = subprocess.run(
+        [*OURS, f"config:={tmp_path / 'mine.yaml'}"], env=environment, capture_output=True, text=True, timeout=PATIENCE
+    )
+    assert ended.returncode == 2 and "did you mean 'gate.margin'" in ended.stderr
+
+
+def test_a_restarted_node_resumes_nothing_and_a_restarted_gate_keeps_the_scene():
+    with LiveStack(settings={"gate.link_timeout": 1.0}) as stack:
+        stack.client.update_scene(sphere("ball", 0.1, (0.5, -0.3, 0.3)))
+        for node in ("planner", "safety_gate", "driver"):
+            stack.client.select_source("planner")
+            stack.start_move(joints=SWUNG, speed_scale=0.1)
+            stack.wait_for_motion()
+            stack.graph.kill(node)
+            stack.client.sleep(1.2)
+            stack.restart(node)
+            stack.client.reset()
+            for _ in range(10):
+                stack.client.follow((0.4, 0.3, 0.4), (1, 0, 0, 0))
+                assert stack.stays_still(2)
+        with pytest.raises(SurehandError, match="obstacle 'ball'"):
+            stack.client.plan((0.5, -0.3, 0.3))
+
+
+def test_two_stacks_in_separate_namespaces_do_not_interfere():
+    domain, patient = free_domain(), {"gate.link_timeout": 2.0}
+    with (
+        LiveStack(settings=patient, domain=domain, namespace="/left") as left,
+        LiveStack(arguments=["robot:=fr3"], settings=patient, domain=domain, namespace="/right") as right,
+    ):
+        right.client.stop()
+        left.client.move_to(joints=(0.2, *READY[1:]))
+        assert (left.ticks(1)[0].position[0], right.ticks(1)[0].position[0]) == pytest.approx((0.2, 0), abs=0.005)
+        assert right.client.verdict.latched and not left.client.verdict.latched and not right.measurements[-1].fault
