@@ -74,8 +74,10 @@ def test_from_inside_a_margin_only_the_way_out_is_admitted(arm):
     def plate(y):
         return Scene.parse({"scene": [{"box": {"size": (0.2, 0.002, 1)}, "position": (0.35, y, 0.5)}], "floor": False})
 
-    close = plate(0.2 - Referee(arm, plate(0.2), itself=False).clearance(np.array(READY)) + 0.0004)
-    with Lockstep(Settings(), close) as stack:
+    y = 0.2
+    for _ in range(20):
+        y -= Referee(arm, plate(y), itself=False).clearance(np.array(READY)) - 0.0004
+    with Lockstep(Settings(), plate(y)) as stack:
         assert not any(stack.step(0.2 * NUDGE).verdict.admitted for _ in range(3))
         assert stack.step(-0.2 * NUDGE).verdict.reason == Reason.ESCAPE
         assert stack.move_to(Goal(joints=(-0.5, *READY[1:]))).outcome.code == ErrorCode.SUCCESS
