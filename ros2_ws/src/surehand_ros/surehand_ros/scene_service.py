@@ -3,7 +3,6 @@
 import time
 
 import numpy as np
-from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from surehand_msgs import msg
 from surehand_msgs.srv import UpdateScene
 
@@ -23,12 +22,11 @@ class SceneService:
         self.planner_revision = 0
         self._node, self._gate, self._scene = node, gate, gate.scene
         self._shared: World | None = None
+        self._updates_begun = self._updates_done = 0
         self._world = node.create_publisher(msg.Scene, topics.SCENE, topics.LATCHED)
         self._voxels = node.create_publisher(msg.Voxels, topics.VOXELS, topics.LATCHED)
         node.create_subscription(msg.Voxels, topics.FILTERED_CLOUD, self._on_voxels, topics.LATCHED)
-        node.create_service(
-            UpdateScene, "scene/update", self._on_update, callback_group=MutuallyExclusiveCallbackGroup()
-        )
+        node.create_service(UpdateScene, "scene/update", self._on_update, callback_group=node.waiting)
         node.on_world(topics.KEPT_SCENE, self._scene.prepare, self._restore)
 
     def share(self) -> None:
@@ -54,22 +52,30 @@ class SceneService:
         self._voxels.publish(message)
 
     async def _on_update(self, request: UpdateScene.Request, response: UpdateScene.Response) -> UpdateScene.Response:
-        scene, now = self._scene, self._gate.time_of(self._gate.state)
+        """Updates apply in the order in which they came. Their answers do not hold up the next."""
+        turn, self._updates_begun = self._updates_begun, self._updates_begun + 1
+        now = self._gate.time_of(self._gate.state)
+        await self._node.until(lambda: self._updates_done == turn)
+        with answering(response):
+            response.revision = await self._apply(request, now)
+        self._updates_done += 1
+        await self.until_the_planner_has_it()
+        return response
+
+    async def _apply(self, request: UpdateScene.Request, now: float) -> int:
+        scene = self._scene
 
         def edited() -> tuple[World, Layout]:
             world, obstacles = scene.world, read_obstacles(self._node.arm, request.obstacles)
             return world, scene.prepare(world.edited(now, obstacles, request.remove, request.allow, request.disallow))
 
-        with answering(response):
-            scene.check_promise(request.source, request.lifetime)
+        scene.check_promise(request.source, request.lifetime)
+        before, layout = await self._node.off_tick(edited)
+        while before is not scene.world:  # a grasp came in between
             before, layout = await self._node.off_tick(edited)
-            while before is not scene.world:  # a grasp came in between
-                before, layout = await self._node.off_tick(edited)
-            if request.drop_cloud:
-                scene.drop_cloud()
-                self._voxels.publish(self._node.stamped(voxels_message(np.empty((0, 6)))))
-            scene.install(layout)
-            scene.promise(request.source, request.lifetime, time.monotonic())
-            response.revision = layout.world.revision
-            await self.until_the_planner_has_it()
-        return response
+        if request.drop_cloud:
+            scene.drop_cloud()
+            self._voxels.publish(self._node.stamped(voxels_message(np.empty((0, 6)))))
+        scene.install(layout)
+        scene.promise(request.source, request.lifetime, time.monotonic())
+        return layout.world.revision
