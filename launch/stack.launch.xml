@@ -5,6 +5,7 @@
   <arg name="scene" default="" description="Scene file."/>
   <arg name="model" default="" description="Model folder."/>
   <arg name="calibration" default="" description="Calibration file."/>
+  <arg name="record" default="" description="Folder in which to make a bag of the run."/>
   <arg name="source" default="" description="Who proposes actions at start-up: planner or policy."/>
   <arg name="commission" default="" description="true: move slowly inside wide margins, with no calibration."/>
   <arg name="device" default="" description="Where the planner's search runs: cpu or cuda."/>
@@ -44,6 +45,7 @@
   <set_parameter name="scene" value="$(var text)$(var scene)" unless="$(equals $(var scene) $(var empty))"/>
   <set_parameter name="model" value="$(var text)$(var model)" unless="$(equals $(var model) $(var empty))"/>
   <set_parameter name="calibration" value="$(var text)$(var calibration)" unless="$(equals $(var calibration) $(var empty))"/>
+  <set_parameter name="record" value="$(var text)$(var record)" unless="$(equals $(var record) $(var empty))"/>
   <set_parameter name="source" value="$(var text)$(var source)" unless="$(equals $(var source) $(var empty))"/>
   <set_parameter name="device" value="$(var text)$(var device)" unless="$(equals $(var device) $(var empty))"/>
   <set_parameter name="commission" value="$(var commission)" unless="$(equals $(var commission) $(var empty))"/>
@@ -58,5 +60,6 @@
     <node pkg="surehand_ros" exec="planner" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
     <node pkg="surehand_ros" exec="world_model" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
   </group>
+  <node pkg="surehand_ros" exec="recorder" namespace="$(var namespace)" output="screen" unless="$(equals $(var record) $(var empty))"/>
   <node pkg="surehand_ros" exec="transforms" namespace="$(var namespace)" output="screen" if="$(var tf)"/>
 </launch>

@@ -18,7 +18,7 @@ def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
 
     changes = dict(parse_assignment(text) for text in arguments.set)
     return changes | {
-        name: value for name in ("seed", "robot") if (value := getattr(arguments, name, None)) is not None
+        name: value for name in ("seed", "robot", "record") if (value := getattr(arguments, name, None)) is not None
     }
 
 
@@ -97,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     run = command(_run, "Run task files in the simulator, without ROS.", settings=True)
     run.add_argument("tasks", nargs="+", type=Path, metavar="TASK")
     run.add_argument("--out", type=Path, required=True, metavar="DIR")
+    run.add_argument("--record", metavar="DIR", help="make a bag of each task in this folder")
     pretrain = command(_pretrain, "Train and calibrate a model in the simulator.", settings=True)
     pretrain.add_argument("--robot", choices=["panda", "fr3"])
     pretrain.add_argument("--out", type=Path, required=True, metavar="DIR")

@@ -139,6 +139,7 @@ class Settings(Schema):
     scene: str = Field("", description="Scene file. Without one there is only the floor.")
     model: str = Field("", description="Model folder. Without one, the model shipped for the robot.")
     calibration: str = Field("", description="Calibration file. Without one, the file in the model's folder.")
+    record: str = Field("", description="Folder in which each run makes a new bag. Without one, nothing is recorded.")
     source: Source = Field("planner", description="Who proposes actions at start-up.")
     commission: bool = Field(False, description="Move slowly inside wide margins, with no calibration.")
     device: Literal["cpu", "cuda"] = Field("cpu", description="Where the planner's search runs.")

@@ -3,7 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGE = "surehand_ros"
-NODES = ["driver", "state_estimator", "planner", "world_model", "safety_gate", "transforms"]
+NODES = ["driver", "state_estimator", "planner", "world_model", "safety_gate", "transforms", "recorder"]
 
 # launch/ and config/ are links to the repository's folders: colcon takes data files only from inside a package.
 shared = [path for folder in ("launch", "config") for path in sorted(Path(folder).rglob("*")) if path.is_file()]

@@ -12,10 +12,11 @@ from surehand.estimation.estimator import Estimator
 from surehand.messages import ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
 from surehand.models.forecaster import Forecaster
-from surehand.models.store import load_model
+from surehand.models.store import load_model, model_folder
 from surehand.planning.moves import AtOnce, Move
 from surehand.planning.planner import Planner
 from surehand.robot.arm import Arm
+from surehand.runtime.tape import Tape
 from surehand.safety.calibration import Calibration, load_calibration
 from surehand.safety.gate import Gate
 from surehand.safety.hand import GripMove, HandGoal
@@ -51,6 +52,7 @@ class Lockstep:
         self.planner = Planner(arm, scene, model, self._guide)
         self.forecaster = Forecaster(arm, model)
         self.estimator = Estimator(arm)
+        self.tape = Tape(arm, model.hash, model_folder(settings)) if settings.record else None
         self.backend = BulletBackend(arm, scene)
         self.driver = Driver(arm, self.backend)
         self.ticks = 0
@@ -85,6 +87,8 @@ class Lockstep:
         if not late:
             self.driver.accept(command)
         self.planner.hear(verdict, now)
+        if self.tape:
+            self.tape.add(now, state, verdict, self.gate.scene.world)
         if self.on_tick:
             self.on_tick(tick)
         return tick
@@ -122,3 +126,5 @@ class Lockstep:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.backend.close()
+        if self.tape:
+            self.tape.recorder.close()

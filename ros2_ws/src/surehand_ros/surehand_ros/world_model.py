@@ -1,16 +1,18 @@
 """The world-model node."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from surehand_msgs.msg import ActiveModel
 from surehand_msgs.srv import Predict
 
 from surehand.errors import InputError
 from surehand.messages import ArmState, Forecast, Proposal
 from surehand.models.ensemble import state_blocks
 from surehand.models.forecaster import Forecaster
-from surehand.models.store import load_model
+from surehand.models.store import load_model, model_folder
 from surehand_ros import topics
 from surehand_ros.requests import answering, read_state, read_velocity
 from surehand_ros.stage import Stage, run
@@ -28,6 +30,11 @@ class WorldModelNode(Stage):
         self.subscribe(ArmState, topics.STATE, self._on_state, topics.EVERY)
         self.subscribe(Proposal, topics.PROPOSAL, self._on_proposal, topics.NEWEST)
         self.create_service(Predict, "world_model/predict", self._on_predict)
+        self._active = self.create_publisher(ActiveModel, topics.MODEL, topics.LATCHED)
+        self._announce(model_folder(self.settings))
+
+    def _announce(self, folder: Path) -> None:
+        self._active.publish(self.stamped(ActiveModel(hash=self._forecaster.model.hash, folder=str(folder.resolve()))))
 
     def _on_state(self, state: ArmState) -> None:
         self._forecaster.observe(state)

@@ -1,0 +1,4 @@
+# The model that forecasts are made with.
+std_msgs/Header header
+string hash
+string folder

@@ -1,0 +1,1 @@
+"""Runs as rosbag2 MCAP files, written and read without ROS."""
