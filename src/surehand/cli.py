@@ -1,6 +1,7 @@
 """The `surehand` command. Each subcommand imports its own code, so that the others start quickly."""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -48,6 +49,42 @@ def _pretrain(arguments: argparse.Namespace) -> int:
     _one_thread()
     calibration = pretrain(Settings().override(_changes(arguments)), arguments.out)
     print(f"{arguments.out}: {calibration.summary()}")
+    return 0
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _data(arguments: argparse.Namespace) -> Any:
+    from surehand.learning.datasets import Data
+
+    _one_thread()
+    return Data(arguments.data, _changes(arguments), arguments.window, arguments.state_topic, arguments.command_topic)
+
+
+def _train(arguments: argparse.Namespace) -> int:
+    from surehand.learning.workflow import train_model
+
+    train_model(_data(arguments), arguments.out, arguments.alpha, _say)
+    return 0
+
+
+def _calibrate(arguments: argparse.Namespace) -> int:
+    from surehand.learning.workflow import calibrate_model
+
+    calibrate_model(arguments.model, _data(arguments), arguments.out, arguments.alpha, _say)
+    return 0
+
+
+def _evaluate(arguments: argparse.Namespace) -> int:
+    from surehand.learning.workflow import evaluate_model
+
+    report = evaluate_model(arguments.model, _data(arguments), _say)
+    lines = [
+        f"{name:<28}{value:.4g}" if isinstance(value, float) else f"{name:<28}{value}" for name, value in report.items()
+    ]
+    print(json.dumps(report, indent=2) if arguments.json else "\n".join(lines))
     return 0
 
 
@@ -101,6 +138,22 @@ def _parser() -> argparse.ArgumentParser:
     pretrain = command(_pretrain, "Train and calibrate a model in the simulator.", settings=True)
     pretrain.add_argument("--robot", choices=["panda", "fr3"])
     pretrain.add_argument("--out", type=Path, required=True, metavar="DIR")
+    train = command(_train, "Make a calibrated model from bags or CSV logs.", settings=True)
+    train.add_argument("--out", type=Path, required=True, metavar="MODEL")
+    calibrate = command(_calibrate, "Calibrate a model on data that it was not trained on.", settings=True)
+    calibrate.add_argument("--out", type=Path, metavar="FILE", help="by default, the model's own calibration")
+    evaluate = command(_evaluate, "Measure a model's error, in rad, and its bound's coverage.", settings=True)
+    evaluate.add_argument("--json", action="store_true")
+    for sub in (calibrate, evaluate):
+        sub.add_argument("model", type=Path, metavar="MODEL")
+    for sub in (train, calibrate):
+        sub.add_argument("--alpha", type=float, metavar="A", help="the miss rate to calibrate for")
+    for sub in (train, calibrate, evaluate):
+        sub.add_argument("data", nargs="+", type=Path, metavar="DATA", help="bags, CSV logs, or folders of them")
+        sub.add_argument("--robot", choices=["panda", "fr3"])
+        sub.add_argument("--window", type=float, metavar="SECONDS", help="how far ahead errors are scored")
+        sub.add_argument("--state-topic", metavar="TOPIC", help="in a bag of JointState topics")
+        sub.add_argument("--command-topic", metavar="TOPIC", help="in a bag of JointState topics")
     doctor = command(_doctor, "Check the install and, given its address, the arm. Moves nothing.")
     doctor.add_argument("address", nargs="?")
     doctor.add_argument("--robot", choices=["panda", "fr3"])

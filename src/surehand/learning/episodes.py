@@ -30,7 +30,7 @@ def moving_windows(arm: Arm, episode: Episode) -> Iterator[Window]:
 def stop_windows(arm: Arm, episode: Episode) -> Iterator[Window]:
     """Windows shaped like the gate's tube: commands for a tick and the dead-man time, then a stop from speed."""
     speeds = np.array([np.abs(state.applied).max() for state in episode])
-    for first in range(len(episode) - arm.window):
+    for first in range(len(episode) - arm.window if arm.window > arm.hold + 1 else 0):  # else no stop fits
         last_command, end = first + arm.hold, first + arm.window
         stops = speeds[last_command] >= LEAST_STOP_SPEED and not speeds[last_command + 1 : end].any()
         if stops and _unbroken(states := episode[first : end + 1]):

@@ -1,7 +1,5 @@
 """Makes a trained, calibrated model from the simulator alone, as the shipped ones were made."""
 
-import shutil
-import tempfile
 from pathlib import Path
 
 from tqdm import tqdm
@@ -9,10 +7,11 @@ from tqdm import tqdm
 from surehand.errors import InputError
 from surehand.learning.calibrate import calibrate
 from surehand.learning.collect import collect
+from surehand.learning.datasets import landmarks
 from surehand.learning.episodes import Episode
 from surehand.learning.train import STEPS, train
 from surehand.models.ensemble import WorldModel
-from surehand.models.store import load_model, save_model
+from surehand.models.store import load_model, new_model_folder, save_model
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import CALIBRATION, Bound, Calibration, Context
 from surehand.safety.trust import COMMISSIONING_BOUND, DEFAULT_ALPHA
@@ -31,28 +30,22 @@ def pretrain(
     """Write a model folder, whole or not at all."""
     if settings.backend != "pybullet":
         raise InputError("backend: pretraining runs in the simulator; commission a real arm instead")
-    if out.exists():
-        raise InputError(f"--out: {out} exists; a model is never overwritten, so remove it or name another folder")
     arm = Arm(settings)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(dir=out.parent, prefix=".partial-"))
-    except OSError as error:
-        raise InputError(f"--out: {out}: {error.strerror}") from None
-    try:
-        folder = staging / "model"
-        folder.mkdir()
-        training = _episodes(settings, WorldModel(None, arm.actuator, "prior"), episodes[0], 2 * settings.seed)
+    with new_model_folder(out) as folder:
+        training = _episodes(settings, WorldModel.prior(arm), episodes[0], 2 * settings.seed)
         seconds = sum(map(len, training)) * settings.period
-        save_model(folder, train(arm, training, settings.seed, steps), settings, f"{seconds:.0f} s in PyBullet")
-        model = load_model(Arm(settings.override({"model": str(folder)})))
+        save_model(
+            folder,
+            train(arm, training, settings.seed, steps),
+            settings,
+            f"{seconds:.0f} s in PyBullet",
+            landmarks(training),
+        )
+        model = load_model(arm, folder)
         calibration = calibrate(
             arm, model, _episodes(settings, model, episodes[1], 2 * settings.seed + 1), DEFAULT_ALPHA
         )
         calibration.write(folder / CALIBRATION)
-        folder.rename(out)
-    finally:
-        shutil.rmtree(staging)
     return calibration
 
 

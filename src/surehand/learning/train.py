@@ -58,20 +58,26 @@ def residuals(arm: Arm, episode: Episode) -> tuple[Array, Array]:
     start = np.zeros((STATE_SIZE, padded(len(steps))), np.float32)
     actions = np.zeros((1, JOINTS, start.shape[1]), np.float32)
     start[:, : len(steps)], actions[0, :, : len(steps)] = before.T, np.array([a.applied for a, _ in steps]).T
-    prior, predicted = WorldModel(None, arm.actuator, ""), np.empty((1, 1, *start.shape), np.float32)
+    prior, predicted = WorldModel.prior(arm), np.empty((1, 1, *start.shape), np.float32)
     rollout(prior.dynamics, start, actions, prior.particles("point"), start[None, :1], predicted, NO_VARIANCES)
     expected = predicted[0, 0, :, : len(steps)].T
     return np.hstack([before, expected[:, LEARNED_SIZE:]]), (after - expected)[:, :LEARNED_SIZE]
 
 
 def train(arm: Arm, episodes: Sequence[Episode], seed: int, steps: int = STEPS) -> Networks:
-    """Each member fits its own bootstrap of the episodes, by Gaussian likelihood."""
-    data = [residuals(arm, episode) for episode in episodes]
-    inputs, targets = (np.vstack(part) for part in zip(*data, strict=True))
-    centre, scale = inputs.mean(axis=0), targets.std(axis=0) + 1e-9
-    # The inputs nearly repeat each other, and what matters is their small differences.
+    return fit_networks([residuals(arm, episode) for episode in episodes], seed, steps)
+
+
+def whitened(inputs: Array) -> tuple[Array, Array]:
+    """The centre, and a matrix that decorrelates: the inputs nearly repeat each other, and their differences matter."""
     variances, axes = np.linalg.eigh(np.cov(inputs.T))
-    whitening = axes / np.sqrt(np.maximum(variances, 0) + 1e-4)
+    return inputs.mean(axis=0), axes / np.sqrt(np.maximum(variances, 0) + 1e-4)
+
+
+def fit_networks(data: Sequence[tuple[Array, Array]], seed: int, steps: int) -> Networks:
+    """Each member fits its own bootstrap of the (inputs, targets) pairs, by Gaussian likelihood."""
+    inputs, targets = (np.vstack(part) for part in zip(*data, strict=True))
+    (centre, whitening), scale = whitened(inputs), targets.std(axis=0) + 1e-9
     x, y = torch.tensor((inputs - centre) @ whitening).float(), torch.tensor(targets / scale).float()
 
     random, starts = np.random.default_rng(seed), np.cumsum([0, *(len(each) for each, _ in data)])

@@ -14,6 +14,7 @@ from surehand.kernels.actuator import Actuator
 from surehand.kernels.lanes import WIDTH
 from surehand.kernels.rollout import MAX_UNITS, TILE, Dynamics, Floats, rollout
 from surehand.messages import JOINTS, ArmState, Array, Prediction
+from surehand.robot.arm import Arm
 
 Propagation = Literal["posterior", "point"]
 
@@ -75,6 +76,10 @@ class WorldModel:
         self.hash = content_hash
         self.dynamics = pack(networks, actuator)
         self.members = len(self.dynamics.weights)
+
+    @staticmethod
+    def prior(arm: Arm) -> "WorldModel":
+        return WorldModel(None, arm.actuator, "prior")
 
     def particles(self, propagation: Propagation) -> Any:
         """For each particle, the range of members whose mean it follows."""

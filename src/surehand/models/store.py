@@ -1,6 +1,11 @@
 """A model on disk: a folder with model.json and weights.safetensors."""
 
 import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +14,7 @@ import safetensors
 import safetensors.numpy
 
 from surehand.errors import InputError
-from surehand.messages import JOINTS
+from surehand.messages import JOINTS, Array
 from surehand.models.ensemble import LEARNED_SIZE, STATE_SIZE, Networks, WorldModel
 from surehand.paths import SHARE
 from surehand.robot.arm import Arm
@@ -17,6 +22,7 @@ from surehand.schema import Positive, Schema
 from surehand.settings import RobotName, Settings
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
+UNSEEN = np.empty((0, LEARNED_SIZE))
 
 
 class ModelCard(Schema):
@@ -32,8 +38,31 @@ def model_folder(settings: Settings) -> Path:
     return Path(settings.model) if settings.model else SHARE / "config" / "models" / settings.robot
 
 
-def save_model(folder: Path, networks: Networks, settings: Settings, trained_on: str) -> None:
-    tensors = {"variance_range": networks.variance_range}
+@contextmanager
+def new_model_folder(out: Path) -> Iterator[Path]:
+    """An empty folder that becomes `out` if the block ends well, and otherwise leaves nothing."""
+    if out.exists():
+        raise InputError(f"--out: {out} exists; a model is never overwritten, so remove it or name another folder")
+    staging = None
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(dir=out.parent, prefix=".partial-"))
+        (folder := staging / "model").mkdir()
+        yield folder
+        for path in folder.iterdir():
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+        folder.rename(out)
+    except OSError as error:
+        raise InputError(f"--out: {out}: {error.strerror}") from None
+    finally:
+        if staging:
+            shutil.rmtree(staging)
+
+
+def save_model(folder: Path, networks: Networks, settings: Settings, trained_on: str, seen: Array = UNSEEN) -> None:
+    """`seen` are (n, 14) landmarks of the training data."""
+    tensors = {"variance_range": networks.variance_range, "seen": seen}
     for index, (weight, bias) in enumerate(networks.layers):
         tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
     data = safetensors.numpy.save({name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()})
@@ -42,9 +71,13 @@ def save_model(folder: Path, networks: Networks, settings: Settings, trained_on:
     ModelCard(robot=settings.robot, rate=settings.rate, hash=digest, trained_on=trained_on).write(folder / CARD)
 
 
-def load_model(arm: Arm) -> WorldModel:
-    """The model that the settings name. A damaged one, or one for another robot or rate, is refused."""
-    settings, folder = arm.settings, model_folder(arm.settings)
+def training_landmarks(folder: Path) -> Array:
+    return safetensors.numpy.load_file(folder / WEIGHTS).get("seen", UNSEEN)
+
+
+def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
+    """By default, the model that the settings name. A damaged one, or one for another robot or rate, is refused."""
+    settings, folder = arm.settings, folder or model_folder(arm.settings)
     card = ModelCard.read(folder / CARD)
     for name in ("robot", "rate"):
         if getattr(card, name) != getattr(settings, name):
@@ -62,6 +95,7 @@ def load_model(arm: Arm) -> WorldModel:
 
 
 def _networks(tensors: dict[str, np.ndarray]) -> Networks:
+    tensors.pop("seen", None)
     layers = [(tensors[f"weight.{index}"], tensors[f"bias.{index}"]) for index in range(len(tensors) // 2)]
     variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), STATE_SIZE + JOINTS
     for weight, bias in layers:  # the kernel checks no bounds

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -41,6 +41,13 @@ class Context(Schema):
             rate=settings.rate,
             window=settings.gate.window,
         )
+
+    def changes(self) -> dict[str, Any]:
+        """The settings that it stands for, by dotted name, all but the window."""
+        plain = {
+            name.replace("tool_", "tool."): value for name, value in self if name not in ("window", "control_mode")
+        }
+        return {"hardware.robot_ip": plain.pop("robot_ip")} | plain
 
 
 class Bound(Schema):

@@ -17,7 +17,7 @@ def conformal_quantile(scores: Array, alpha: float) -> float:
     return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else math.inf
 
 
-def _resampled(episodes: Sequence[Array]) -> Iterator[Array]:
+def resampled(episodes: Sequence[Array]) -> Iterator[Array]:
     """Whole episodes, drawn with replacement: windows of one episode are not independent."""
     random = np.random.default_rng(0)
     for _ in range(RESAMPLES):
@@ -29,12 +29,12 @@ def calibrated_bound(episodes: Sequence[Array], alpha: float) -> float:
     episodes = [scores for scores in episodes if len(scores)]
     if len(episodes) < 2:
         return math.inf
-    bounds = [conformal_quantile(scores, alpha) for scores in _resampled(episodes)]
+    bounds = [conformal_quantile(scores, alpha) for scores in resampled(episodes)]
     return float(np.quantile(bounds, CONFIDENCE, method="higher"))
 
 
 def coverage(episodes: Sequence[Array], bound: float) -> tuple[float, float]:
     """The share of scores within a bound, and its lower confidence limit."""
     episodes = [(scores <= bound).astype(float) for scores in episodes if len(scores)]
-    shares = [covered.mean() for covered in _resampled(episodes)]
+    shares = [covered.mean() for covered in resampled(episodes)]
     return float(np.concatenate(episodes).mean()), float(np.quantile(shares, 1 - CONFIDENCE))

@@ -1,0 +1,38 @@
+"""The linear part of a residual. It needs seconds of data, and stays sane beyond them."""
+
+import numpy as np
+
+from surehand.messages import JOINTS, Array
+
+FOLDS = 4
+PENALTY = 1e-6  # on inputs in rad and rad/s, for each row
+LEAST_GAIN = 0.9  # a larger set of inputs must cut the held-out squared error to this share
+
+
+def fit_linear(inputs: Array, targets: Array) -> tuple[Array, Array]:
+    """(inputs, outputs) weights and (outputs,) biases, from rows in time order.
+
+    Each output takes no inputs, its own joint's motion, or everything, whichever predicts unseen stretches of
+    time best. A short log covers too few poses to show how anything depends on them.
+    """
+    size = inputs.shape[1]
+    rows, weights = np.c_[inputs, np.ones(len(inputs))], np.zeros((size + 1, targets.shape[1]))
+    folds = np.array_split(np.arange(len(rows)), FOLDS)
+    for output, target in enumerate(targets.T):
+        least, own_motion = np.sum(target**2), np.arange(JOINTS + output % JOINTS, size, JOINTS)
+        for columns in (own_motion, np.arange(size + 1)):
+            x = rows[:, columns]
+            misses = [x[fold] @ _ridge(np.delete(x, fold, 0), np.delete(target, fold)) - target[fold] for fold in folds]
+            if (error := np.sum(np.concatenate(misses) ** 2)) < LEAST_GAIN * least:
+                least, weights[columns, output] = error, _ridge(x, target)
+    return weights[:-1], weights[-1]
+
+
+def _ridge(x: Array, y: Array) -> Array:
+    return np.linalg.solve(x.T @ x + PENALTY * len(x) * np.eye(x.shape[1]), x.T @ y)
+
+
+def whitened_in_turn(inputs: Array) -> tuple[Array, Array]:
+    """The centre, and a matrix that gives each input less what the earlier ones explain, so it keeps its meaning."""
+    covariance = np.cov(inputs.T) + 1e-4 * np.eye(inputs.shape[1])
+    return inputs.mean(axis=0), np.linalg.inv(np.linalg.cholesky(covariance)).T
