@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,22 @@ def _evaluate(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _learn(arguments: argparse.Namespace) -> int:
+    from surehand.launch.workspace import build, environment
+    from surehand.learning.learn import Lesson, learn_in_simulation
+    from surehand.settings import Settings
+
+    _one_thread()
+    lesson, changes = Lesson(arguments.out, arguments.seconds, arguments.alpha), _changes(arguments)
+    if not arguments.live:
+        return 0 if learn_in_simulation(Settings().override(changes), lesson, _say) else 1
+    if changes:
+        raise InputError(f"--live: {next(iter(changes))} is a setting of the running stack; give it at launch")
+    build()
+    options = json.dumps(asdict(lesson), default=str), arguments.namespace
+    os.execve(sys.executable, [sys.executable, "-m", "surehand_ros.learn", *options], environment())
+
+
 def _doctor(arguments: argparse.Namespace) -> int:
     from surehand.doctor import run_doctor
 
@@ -154,6 +171,13 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--window", type=float, metavar="SECONDS", help="how far ahead errors are scored")
         sub.add_argument("--state-topic", metavar="TOPIC", help="in a bag of JointState topics")
         sub.add_argument("--command-topic", metavar="TOPIC", help="in a bag of JointState topics")
+    learn = command(_learn, "Exercise the arm, train, calibrate, and keep the model if it is better.", settings=True)
+    learn.add_argument("--out", type=Path, required=True, metavar="MODEL")
+    learn.add_argument("--robot", choices=["panda", "fr3"])
+    learn.add_argument("--seconds", type=float, default=60.0, help="of training data (default: %(default)g)")
+    learn.add_argument("--alpha", type=float, metavar="A", help="the miss rate to calibrate for")
+    learn.add_argument("--live", action="store_true", help="move the arm of a running stack, and swap its model")
+    learn.add_argument("--namespace", default="/", help="that stack's ROS namespace")
     doctor = command(_doctor, "Check the install and, given its address, the arm. Moves nothing.")
     doctor.add_argument("address", nargs="?")
     doctor.add_argument("--robot", choices=["panda", "fr3"])

@@ -11,13 +11,23 @@ from surehand.messages import ArmState
 from surehand.models.ensemble import WorldModel
 from surehand.planning.policies import joint_velocity
 from surehand.runtime.lockstep import Lockstep
-from surehand.safety.calibration import Calibration
+from surehand.safety.calibration import Bound, Calibration, Context
+from surehand.safety.trust import COMMISSIONING_BOUND, DEFAULT_ALPHA
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.settings import Settings
 
 EXCITATION_TIME, AMPLITUDE = 5.0, 0.8  # s and rad
 LATE_CHANCE = 0.01
+PROVISIONAL_BOUND = COMMISSIONING_BOUND / 5
+
+
+def provisional(settings: Settings, model: WorldModel) -> Calibration:
+    """A bound to collect under. It is never saved, and only the simulator runs under it."""
+    bound = Bound(score=PROVISIONAL_BOUND, windows=0)
+    return Calibration(
+        model=model.hash, context=Context.of(settings), alpha=DEFAULT_ALPHA, speed=1.0, moving=bound, stops=bound
+    )
 
 
 def collect(

@@ -23,13 +23,15 @@ SPARE_STOPS = 1.3  # times the 1 / α that a finite bound needs, as a bootstrap 
 LEAST_GAIN = 1.06  # in speed, for another stage to be worth its time
 
 
-class Stack(Protocol):
+class Driven(Protocol):
     """A running stack that listens to an outside policy."""
 
     def next_tick(self) -> tuple[ArmState, Verdict]: ...
 
     def send(self, velocity: Array) -> None: ...
 
+
+class Stack(Driven, Protocol):
     def adopt(self, calibration: Calibration, trial: bool) -> None: ...
 
 
@@ -59,7 +61,7 @@ def commission(
         episodes: list[Episode] = []
         stops = 0
         while stops < wanted:
-            episodes.append(_episode(stack, excitation, arm.settings.ticks(LONGEST_EPISODE), verdict.epoch))
+            episodes.append(exercise(stack, excitation, arm.settings.ticks(LONGEST_EPISODE), verdict.epoch))
             stops += len(list(stop_windows(arm, episodes[-1])))
             report(f"  {min(stops, wanted)} of {wanted} stops")
             if len(episodes) > wanted:
@@ -75,7 +77,7 @@ def commission(
             return
 
 
-def _episode(stack: Stack, excitation: Excitation, longest: int, epoch: int) -> Episode:
+def exercise(stack: Driven, excitation: Excitation, longest: int, epoch: int) -> Episode:
     """A few bursts, from rest to rest."""
     states: list[ArmState] = []
     last_stop = excitation.stops + STOPS_AN_EPISODE
@@ -83,7 +85,7 @@ def _episode(stack: Stack, excitation: Excitation, longest: int, epoch: int) -> 
         state, verdict = stack.next_tick()
         if verdict.latched or verdict.epoch != epoch:
             raise InputError(
-                f"commissioning was interrupted: {verdict.detail if verdict.latched else 'a stage restarted'}"
+                f"the exercise was interrupted: {verdict.detail if verdict.latched else 'a stage restarted'}"
             )
         states.append(state)
         if excitation.stops >= last_stop and excitation.is_due(state):

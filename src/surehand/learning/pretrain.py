@@ -6,19 +6,18 @@ from tqdm import tqdm
 
 from surehand.errors import InputError
 from surehand.learning.calibrate import calibrate
-from surehand.learning.collect import collect
+from surehand.learning.collect import collect, provisional
 from surehand.learning.datasets import landmarks
 from surehand.learning.episodes import Episode
 from surehand.learning.train import STEPS, train
 from surehand.models.ensemble import WorldModel
 from surehand.models.store import load_model, new_model_folder, save_model
 from surehand.robot.arm import Arm
-from surehand.safety.calibration import CALIBRATION, Bound, Calibration, Context
-from surehand.safety.trust import COMMISSIONING_BOUND, DEFAULT_ALPHA
+from surehand.safety.calibration import CALIBRATION, Calibration
+from surehand.safety.trust import DEFAULT_ALPHA
 from surehand.settings import Settings
 
 TRAINING_EPISODES, CALIBRATION_EPISODES = 60, 120
-PROVISIONAL_BOUND = COMMISSIONING_BOUND / 5
 
 
 def pretrain(
@@ -50,9 +49,6 @@ def pretrain(
 
 
 def _episodes(settings: Settings, model: WorldModel, count: int, seed: int) -> list[Episode]:
-    """Collect under a provisional bound. It is never saved, and only the simulator runs under it."""
-    bound = Bound(score=PROVISIONAL_BOUND, windows=0)
-    provisional = Calibration(
-        model=model.hash, context=Context.of(settings), alpha=DEFAULT_ALPHA, speed=1.0, moving=bound, stops=bound
+    return list(
+        tqdm(collect(settings, model, provisional(settings, model), count, seed), "collecting", count, disable=None)
     )
-    return list(tqdm(collect(settings, model, provisional, count, seed), "collecting", count, disable=None))

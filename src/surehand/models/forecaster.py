@@ -27,8 +27,15 @@ class Forecaster:
 
     def observe(self, state: ArmState) -> None:
         if self.history.add(state):
-            window = self.history.window()
-            self._past = self.model.predict(state_blocks(window.start), window.actions) if window else NO_PREDICTION
+            self._look_back()
+
+    def swap(self, model: WorldModel) -> None:
+        self.model = model
+        self._look_back()
+
+    def _look_back(self) -> None:
+        window = self.history.window()
+        self._past = self.model.predict(state_blocks(window.start), window.actions) if window else NO_PREDICTION
 
     def forecast(self, proposal: Proposal) -> Forecast | None:
         """None unless the proposal was made from the newest state: it may be late, or have overtaken its state."""

@@ -63,6 +63,10 @@ class Planner:
         self._heard = self._seen = -math.inf
         warm_up(self.space, model)
 
+    def prepare(self, model: WorldModel) -> tuple[Pilot, Query]:
+        """The slow half of a change of model. Any thread may call it; then assign `pilot` and `query` between ticks."""
+        return Pilot(self.space, model, self._executor), Query(self.space, model)
+
     @property
     def active(self) -> Move | None:
         return self._agenda.active

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -16,6 +17,7 @@ from surehand.models.store import load_model, model_folder
 from surehand.planning.moves import AtOnce, Move
 from surehand.planning.planner import Planner
 from surehand.robot.arm import Arm
+from surehand.runtime.swap import load_calibrated
 from surehand.runtime.tape import Tape
 from surehand.safety.calibration import Calibration, load_calibration
 from surehand.safety.gate import Gate
@@ -102,6 +104,16 @@ class Lockstep:
                 self.estimator.set_held(space.world.held)
             known = known.but(layout=space.layout)
         self.planner.space = known.but(cloud=space.cloud)
+
+    def swap(self, folder: Path) -> None:
+        """Put a model and its calibration in force from the next tick, or raise an InputError and change nothing."""
+        model, calibration = load_calibrated(self.arm, folder)
+        searches = self.planner.prepare(model)
+        self.gate.trust.stage(calibration)
+        self.planner.pilot, self.planner.query = searches
+        self.forecaster.swap(model)
+        if self.tape:
+            self.tape.name_model(self.time, model.hash, folder)
 
     def edit_scene(self, **changes: Any) -> None:
         """As `World.edited`."""

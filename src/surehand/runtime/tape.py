@@ -15,7 +15,10 @@ class Tape:
         self.recorder = Recorder(arm)
         self._origin = time.time_ns()
         self._revision: int | None = None
-        self.recorder.write(MODEL, self._origin, hash=model_hash, folder=str(model_folder))
+        self.name_model(0.0, model_hash, model_folder)
+
+    def name_model(self, now: float, model_hash: str, folder: Path) -> None:
+        self.recorder.write(MODEL, self._origin + round(now * 1e9), hash=model_hash, folder=str(folder))
 
     def add(self, now: float, state: ArmState, verdict: Verdict, world: World) -> None:
         """Add the tick at `now`, s of the arm's time."""

@@ -163,6 +163,7 @@ class Gate:
             return None
         self.poll(now)
         self._decided, self._forecast_time, self._model = True, now, forecast.model
+        self.trust.follow(forecast.model)
         if not self.trust.flaw(forecast.model):
             self._adapt(forecast.past)
         verdict = self._verdict(

@@ -22,6 +22,8 @@ class Trust:
         self.commissioning = arm.settings.commission
         self._calibration = None if self.commissioning else calibration
         self._flaw = self._flaw_of(self._calibration)
+        self._staged: Calibration | None = None
+        self._followed = ""
         self.adaptation = Adaptation(calibration.alpha if calibration else DEFAULT_ALPHA, arm.window)
 
     def _flaw_of(self, calibration: Calibration | None) -> str:
@@ -43,6 +45,19 @@ class Trust:
         self._calibration, self._flaw, self.commissioning = calibration, "", trial
         if not trial:
             self.adaptation = Adaptation(calibration.alpha, self._arm.window)
+
+    def stage(self, calibration: Calibration) -> None:
+        """Keep the calibration of a model that is about to take over."""
+        if flaw := self._flaw_of(calibration):
+            raise InputError(f"calibration: {flaw}")
+        self._staged = calibration
+
+    def follow(self, model: str) -> None:
+        """A staged calibration comes into force with its model's first forecast, so the two change together."""
+        same, self._followed = model == self._followed, model  # staging must not wipe the active model's misses
+        if self._staged and self._staged.model == model and not same:
+            self.adaptation = Adaptation(self._staged.alpha, self._arm.window)
+            self._calibration, self._staged, self._flaw, self.commissioning = self._staged, None, "", False
 
     def end_trial(self) -> None:
         if self.commissioning:

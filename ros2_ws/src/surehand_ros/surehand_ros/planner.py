@@ -1,22 +1,26 @@
 """The planner node."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import torch
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.parameter import Parameter
 from surehand_msgs import msg
+from surehand_msgs.srv import LoadModel
 
 from surehand.errors import ErrorCode, InputError, Outcome
 from surehand.messages import ArmState, Proposal, Reason, Verdict
 from surehand.models.store import load_model
 from surehand.planning.planner import Planner
+from surehand.runtime.swap import load_calibrated
 from surehand.scene.layout import Layout, cloud_shapes
 from surehand.scene.tasks import load_scene
 from surehand_ros import topics
 from surehand_ros.planner_requests import Requests
 from surehand_ros.planner_streams import Streams
+from surehand_ros.requests import answering
 from surehand_ros.scene_messages import read_voxels
 from surehand_ros.stage import Stage, run, workers
 
@@ -36,6 +40,7 @@ class PlannerNode(Stage):
         self.subscribe(ArmState, topics.STATE, self._on_state, topics.NEWEST)
         self.on_world(topics.SCENE, lambda world: Layout(world, self.settings.workspace), self._on_layout)
         self.create_subscription(msg.Voxels, topics.VOXELS, self._on_voxels, topics.LATCHED)
+        self.create_service(LoadModel, "planner/load_model", self._on_load_model, callback_group=self.waiting)
         self.add_on_set_parameters_callback(self._on_parameters)
 
     def is_live(self, parameter: str) -> bool:
@@ -50,6 +55,17 @@ class PlannerNode(Stage):
         if self._requests:
             self._requests.query_worker.submit(self._planner.query.search.tune, self.settings.planner)
         return SetParametersResult(successful=True)
+
+    async def _on_load_model(self, request: LoadModel.Request, response: LoadModel.Response) -> Any:
+        def prepare() -> Any:
+            searchers = self._planner.prepare(load_calibrated(self.arm, Path(request.folder))[0])
+            for each in searchers:
+                each.search.tune(self.settings.planner)
+            return searchers
+
+        with answering(response):
+            self._planner.pilot, self._planner.query = await self.off_tick(prepare)
+        return response
 
     def _on_layout(self, layout: Layout) -> None:
         self._planner.space = self._planner.space.but(layout=layout)

@@ -1,16 +1,17 @@
 """The safety-gate node."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 from rclpy.action.server import ServerGoalHandle
 from std_srvs.srv import Trigger
 from surehand_msgs.action import GripperCommand
-from surehand_msgs.srv import AdoptCalibration
+from surehand_msgs.srv import AdoptCalibration, LoadModel
 
 from surehand.errors import ErrorCode, Outcome
 from surehand.messages import ArmState, Command, Forecast, Reason, Verdict
-from surehand.safety.calibration import Calibration, load_calibration
+from surehand.safety.calibration import CALIBRATION, Calibration, load_calibration
 from surehand.safety.gate import Gate
 from surehand.safety.hand import GripMove, HandGoal
 from surehand.scene.tasks import load_scene
@@ -39,6 +40,7 @@ class GateNode(Stage):
         self.create_service(Trigger, "safety_gate/stop", self._on_stop)
         self.create_service(Trigger, "safety_gate/reset", self._on_reset, callback_group=self.waiting)
         self.create_service(AdoptCalibration, "safety_gate/adopt_calibration", self._on_adopt)
+        self.create_service(LoadModel, "safety_gate/load_model", self._on_load_model, callback_group=self.waiting)
 
     def poll(self, now: float) -> float:
         self._gate.poll(now)
@@ -103,6 +105,11 @@ class GateNode(Stage):
     def _on_adopt(self, request: AdoptCalibration.Request, response: AdoptCalibration.Response) -> Any:
         with answering(response):
             self._gate.adopt(Calibration.parse_json(request.calibration, "calibration"), request.trial)
+        return response
+
+    async def _on_load_model(self, request: LoadModel.Request, response: LoadModel.Response) -> Any:
+        with answering(response):
+            self._gate.trust.stage(await self.off_tick(lambda: Calibration.read(Path(request.folder) / CALIBRATION)))
         return response
 
     def status(self) -> tuple[str, dict[str, Any]]:

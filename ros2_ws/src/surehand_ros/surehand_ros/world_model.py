@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from surehand_msgs.msg import ActiveModel
-from surehand_msgs.srv import Predict
+from surehand_msgs.srv import LoadModel, Predict
 
 from surehand.errors import InputError
 from surehand.messages import ArmState, Forecast, Proposal
 from surehand.models.ensemble import state_blocks
 from surehand.models.forecaster import Forecaster
 from surehand.models.store import load_model, model_folder
+from surehand.runtime.swap import load_calibrated
 from surehand_ros import topics
 from surehand_ros.requests import answering, read_state, read_velocity
 from surehand_ros.stage import Stage, run
@@ -30,8 +31,16 @@ class WorldModelNode(Stage):
         self.subscribe(ArmState, topics.STATE, self._on_state, topics.EVERY)
         self.subscribe(Proposal, topics.PROPOSAL, self._on_proposal, topics.NEWEST)
         self.create_service(Predict, "world_model/predict", self._on_predict)
+        self.create_service(LoadModel, "world_model/load_model", self._on_load_model, callback_group=self.waiting)
         self._active = self.create_publisher(ActiveModel, topics.MODEL, topics.LATCHED)
         self._announce(model_folder(self.settings))
+
+    async def _on_load_model(self, request: LoadModel.Request, response: LoadModel.Response) -> Any:
+        with answering(response):
+            model, _ = await self.off_tick(lambda: load_calibrated(self.arm, Path(request.folder)))
+            self._forecaster.swap(model)
+            self._announce(Path(request.folder))
+        return response
 
     def _announce(self, folder: Path) -> None:
         self._active.publish(self.stamped(ActiveModel(hash=self._forecaster.model.hash, folder=str(folder.resolve()))))

@@ -1,0 +1,77 @@
+"""`surehand learn --live`: learns on a running stack, as its outside policy. Training stays in this process."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import torch
+from surehand_msgs.msg import ActiveModel
+from surehand_msgs.srv import LoadModel
+
+from surehand.errors import InputError
+from surehand.learning.learn import Lesson, learn
+from surehand.learning.workflow import Say
+from surehand.models.store import load_model
+from surehand.robot.arm import Arm
+from surehand.safety.space import FreeSpace
+from surehand.scene.tasks import load_scene
+from surehand_ros import topics
+from surehand_ros.client import Client, SurehandError, checked
+from surehand_ros.commission import LiveStack, running_settings
+from surehand_ros.stage import WORKER_NICENESS
+
+# The gate must hold the new calibration before the first forecast of the new model reaches it.
+SWAP_ORDER = ("safety_gate", "planner", "world_model")
+
+
+def swap_model(client: Client, folder: Path) -> None:
+    """Put a model and its calibration in force. If a node refuses, forecasts stay with the old pair."""
+    for node in SWAP_ORDER:
+        checked(client.call(LoadModel, f"{node}/load_model", folder=str(folder.resolve())))
+
+
+class LearningStack(LiveStack):
+    def skip(self) -> None:
+        self._client.sleep(0.2)
+        self._states.clear()
+
+    def swap(self, folder: Path) -> None:
+        swap_model(self._client, folder)
+
+
+def run(client: Client, lesson: Lesson, say: Say) -> bool:
+    client.wait_until_ready()
+    settings = running_settings(client)
+    announced: list[ActiveModel] = []
+    client.node.create_subscription(ActiveModel, topics.MODEL, announced.append, topics.LATCHED)
+    client.wait(lambda: announced, topics.MODEL)
+    arm = Arm(settings)
+    space, active = FreeSpace(arm, load_scene(settings), wide=True), load_model(arm, Path(announced[-1].folder))
+    client.select_source("policy")
+    try:
+        return learn(LearningStack(client), space, active, lesson, say)
+    finally:
+        client.patience = 1.0
+        with suppress(SurehandError):  # a latched or absent stack is stopped already
+            client.select_source("planner")
+
+
+def main(lesson: str, namespace: str) -> int:
+    os.nice(WORKER_NICENESS)
+    torch.set_num_threads(1)
+    options, say = json.loads(lesson), partial(print, file=sys.stderr, flush=True)
+    try:
+        with Client(namespace, patience=15.0) as client:
+            return 0 if run(client, Lesson(**options | {"out": Path(options["out"])}), say) else 1
+    except (InputError, SurehandError) as error:
+        say(f"surehand: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
