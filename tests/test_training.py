@@ -87,6 +87,13 @@ def test_a_trained_model_beats_the_prior_and_is_covered_on_later_data(run, model
     assert report["adaptive_coverage"] >= report["coverage"] >= 0.8
 
 
+def test_a_process_trains_and_evaluates_as_an_ensemble_does(run, tmp_path, capsys):
+    log = write_csv(tmp_path / "first.csv", run[1][:800])
+    assert main(["train", str(log), "--out", str(tmp_path / "gp"), "--kind", "gp", *QUICK]) == 0
+    report = evaluated(capsys, tmp_path / "gp", write_csv(tmp_path / "later.csv", run[1][800:]))
+    assert report["rmse"] < 0.5 * report["prior_rmse"] and report["adaptive_coverage"] >= 0.8
+
+
 @pytest.mark.parametrize("storage", StoragePlugin)
 def test_anyones_bag_gives_what_the_csv_gives(run, model, tmp_path, capsys, storage):
     table = run[1][800:1100]

@@ -67,7 +67,7 @@ def _data(arguments: argparse.Namespace) -> Any:
 def _train(arguments: argparse.Namespace) -> int:
     from surehand.learning.workflow import train_model
 
-    train_model(_data(arguments), arguments.out, arguments.alpha, _say)
+    train_model(_data(arguments), arguments.out, arguments.kind, arguments.alpha, _say)
     return 0
 
 
@@ -95,7 +95,7 @@ def _learn(arguments: argparse.Namespace) -> int:
     from surehand.settings import Settings
 
     _one_thread()
-    lesson, changes = Lesson(arguments.out, arguments.seconds, arguments.alpha), _changes(arguments)
+    lesson, changes = Lesson(arguments.out, arguments.seconds, arguments.alpha, arguments.kind), _changes(arguments)
     if not arguments.live:
         return 0 if learn_in_simulation(Settings().override(changes), lesson, _say) else 1
     if changes:
@@ -178,6 +178,8 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--alpha", type=float, metavar="A", help="the miss rate to calibrate for")
     learn.add_argument("--live", action="store_true", help="move the arm of a running stack, and swap its model")
     learn.add_argument("--namespace", default="/", help="that stack's ROS namespace")
+    for sub in (train, learn):
+        sub.add_argument("--kind", choices=["ensemble", "gp"], default="ensemble", help="default: %(default)s")
     doctor = command(_doctor, "Check the install and, given its address, the arm. Moves nothing.")
     doctor.add_argument("address", nargs="?")
     doctor.add_argument("--robot", choices=["panda", "fr3"])

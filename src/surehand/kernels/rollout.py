@@ -44,6 +44,7 @@ class Dynamics(NamedTuple):
     period: float
     lag: float
     pairs: Floats = np.empty((0, 0), np.float32)  # from `weights.quantised`, or empty to compute in float32
+    leanings: Floats = np.empty((0, 0), np.float32)  # (members, learned) if the weights are `pack_posterior`'s
 
 
 @inline
@@ -132,6 +133,29 @@ def _network(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, s
 
 
 @inline
+def _process(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, spare: Floats) -> None:
+    """A Gaussian process in a network's place: the member leans from its mean by the epistemic deviation."""
+    sizes, weights, learned = dynamics.sizes, dynamics.weights[member], dynamics.leanings.shape[1]
+    at = _dense(weights, 0, inputs, sizes[0], outputs, sizes[1])
+    at = _dense(weights, at, outputs, sizes[1], spare, sizes[2])
+    length = known = like(load(inputs, (0, 0)), 0.0)
+    for i in range(sizes[1]):
+        z = load(outputs, (i, 0))
+        length += z * z
+        store(spare, (sizes[2] + i, 0), z)
+    for point in range(sizes[2]):
+        # Much smaller values would be denormal once squared, which is slow.
+        store(spare, (point, 0), exp(larger(load(spare, (point, 0)) - length * 0.5, like(length, -30.0))))
+    _dense(weights, at, spare, sizes[2] + sizes[1], outputs, sizes[3])
+    for row in range(learned, sizes[3]):
+        known += load(outputs, (row, 0)) * load(outputs, (row, 0))
+    doubt = sqrt(larger(1.0 - known, like(known, 0.0)))
+    for i in range(learned):
+        store(outputs, (i, 0), load(outputs, (i, 0)) + doubt * dynamics.leanings[member, i])
+        store(outputs, (learned + i, 0), like(known, -60.0))  # the log variance: the least of its range
+
+
+@inline
 def _arm_prior(dynamics: Dynamics, inputs: Floats, state: Floats) -> None:
     """Step position, velocity and ramp. The action among the inputs becomes the velocity that the ramp reaches."""
     lag, rest = dynamics.lag, dynamics.period - dynamics.lag
@@ -181,7 +205,10 @@ def rollout(
                 if len(dynamics.acceleration):
                     _arm_prior(dynamics, inputs, state)
                 for member in range(first, last):
-                    _network(dynamics, member, inputs, outputs, spare)
+                    if len(dynamics.leanings):
+                        _process(dynamics, member, inputs, outputs, spare)
+                    else:
+                        _network(dynamics, member, inputs, outputs, spare)
                     for i in range(learned):
                         # PETS's two softplus bounds on the log variance, with the logarithms cancelled.
                         precision = exp(-load(outputs, (learned + i, 0))) + dynamics.variance_range[1, i]

@@ -23,6 +23,8 @@ def quantised(dynamics: Dynamics) -> Dynamics:
     The first layer stays in float32, as it takes small differences of large inputs. For each TILE of outputs,
     `pairs` holds the biases, the scales, and then a row for each two inputs.
     """
+    if len(dynamics.leanings):  # a process's sums cancel too finely for integers
+        return dynamics
     tiles = []
     for weight, bias in list(layers(dynamics))[1:]:
         (members, inputs, outputs), size = weight.shape, np.abs(weight, dtype=float)

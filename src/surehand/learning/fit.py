@@ -1,4 +1,4 @@
-"""Fits a model to a user's episodes: a linear residual first, then an ensemble on what that leaves."""
+"""Fits a model to a user's episodes: a linear residual first, then an ensemble or a process on what that leaves."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,10 +7,13 @@ import numpy as np
 
 from surehand.errors import InputError
 from surehand.learning.episodes import Episode
+from surehand.learning.gaussian_process import fit_process
 from surehand.learning.linear import fit_linear
 from surehand.learning.train import STEPS, fit_networks, residuals
 from surehand.messages import Array
 from surehand.models.ensemble import LEARNED_SIZE, Networks
+from surehand.models.process import Posterior
+from surehand.models.store import Kind
 from surehand.robot.arm import Arm
 
 LEAST_TRANSITIONS = 50
@@ -25,6 +28,13 @@ def transitions(arm: Arm, episodes: Sequence[Episode]) -> tuple[Array, Array]:
     if (count := sum(len(inputs) for inputs, _ in data)) < LEAST_TRANSITIONS:
         raise InputError(f"the data leaves {count} ticks to train on, and at least {LEAST_TRANSITIONS} are needed")
     return np.vstack([inputs for inputs, _ in data]), np.vstack([targets for _, targets in data])
+
+
+def fit(arm: Arm, episodes: Sequence[Episode], kind: Kind) -> Networks | Posterior:
+    (inputs, targets), seed = transitions(arm, episodes), arm.settings.seed
+    if kind == "gp":
+        return fit_process(inputs, targets, fit_linear(inputs, targets), seed)
+    return fit_ensemble(inputs, targets, seed)
 
 
 def fit_ensemble(inputs: Array, targets: Array, seed: int, steps: int | None = None) -> Networks:

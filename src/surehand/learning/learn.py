@@ -20,7 +20,7 @@ from surehand.learning.excitation import Excitation
 from surehand.learning.workflow import Say, checked_alpha, fit_into
 from surehand.messages import ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
-from surehand.models.store import load_model, new_model_folder
+from surehand.models.store import Kind, load_model, new_model_folder
 from surehand.planning.policies import joint_velocity
 from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
@@ -48,6 +48,7 @@ class Lesson:
     out: Path
     seconds: float  # of training data
     alpha: float | None = None
+    kind: Kind = "ensemble"
 
     def __post_init__(self) -> None:
         checked_alpha(self.alpha)
@@ -65,7 +66,7 @@ def learn(stack: Stack, space: FreeSpace, active: WorldModel, lesson: Lesson, sa
     try:
         with new_model_folder(lesson.out) as folder:
             episodes = exercises(stack, space, say)
-            candidate = fit_into(folder, arm, lasting(arm, episodes, lesson.seconds))
+            candidate = fit_into(folder, arm, lasting(arm, episodes, lesson.seconds), lesson.kind)
             stack.skip()
             if not _is_better(arm, candidate, active, list(islice(episodes, COMPARED_EPISODES)), say):
                 raise _NoBetterError

@@ -12,9 +12,9 @@ from surehand.learning.calibrate import calibrate
 from surehand.learning.datasets import Data, landmarks, overlaps, split, units
 from surehand.learning.episodes import Episode, moving_windows
 from surehand.learning.evaluate import Report, evaluate
-from surehand.learning.fit import fit_ensemble, transitions
+from surehand.learning.fit import fit
 from surehand.models.ensemble import WorldModel
-from surehand.models.store import CARD, ModelCard, load_model, new_model_folder, save_model, training_landmarks
+from surehand.models.store import CARD, Kind, ModelCard, load_model, new_model_folder, save_model, training_landmarks
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import CALIBRATION, Calibration
 from surehand.safety.conformal import calibrated_bound
@@ -24,7 +24,7 @@ from surehand.settings import Settings
 Say = Callable[[str], None]
 
 
-def train_model(data: Data, out: Path, alpha: float | None, say: Say) -> Calibration:
+def train_model(data: Data, out: Path, kind: Kind, alpha: float | None, say: Say) -> Calibration:
     """Write a calibrated model, whole or not at all."""
     alpha = checked_alpha(alpha)
     with new_model_folder(out) as folder:
@@ -32,15 +32,15 @@ def train_model(data: Data, out: Path, alpha: float | None, say: Say) -> Calibra
         training, held_out = split(arm, episodes)
         _require_windows(arm, held_out, alpha, "held-out part of the data")
         say(f"Training on {seconds(arm, training):.1f} s, and calibrating on {seconds(arm, held_out):.1f} s")
-        calibration = calibrate(arm, fit_into(folder, arm, training), held_out, alpha)
+        calibration = calibrate(arm, fit_into(folder, arm, training, kind), held_out, alpha)
         calibration.write(folder / CALIBRATION)
     _report(out, calibration, say)
     return calibration
 
 
-def fit_into(folder: Path, arm: Arm, episodes: Sequence[Episode]) -> WorldModel:
+def fit_into(folder: Path, arm: Arm, episodes: Sequence[Episode], kind: Kind) -> WorldModel:
     """Fit a model, save it in an empty folder, and return it as it loads from there."""
-    learned = fit_ensemble(*transitions(arm, episodes), arm.settings.seed)
+    learned = fit(arm, episodes, kind)
     origin = f"{seconds(arm, episodes):.0f} s in {len(episodes)} parts"
     save_model(folder, learned, arm.settings, origin, landmarks(episodes))
     return load_model(arm, folder)

@@ -72,9 +72,9 @@ def pack(networks: Networks | None, actuator: Actuator | None) -> Dynamics:
 class WorldModel:
     """Predicts the arm: without networks, by the prior alone. `hash` names it in forecasts and calibrations."""
 
-    def __init__(self, networks: Networks | None, actuator: Actuator, content_hash: str) -> None:
+    def __init__(self, networks: Networks | Dynamics | None, actuator: Actuator, content_hash: str) -> None:
         self.hash = content_hash
-        self.dynamics = pack(networks, actuator)
+        self.dynamics = networks if isinstance(networks, Dynamics) else pack(networks, actuator)
         self.members = len(self.dynamics.weights)
 
     @staticmethod

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -14,20 +15,23 @@ import safetensors
 import safetensors.numpy
 
 from surehand.errors import InputError
+from surehand.kernels.rollout import Dynamics
 from surehand.messages import JOINTS, Array
 from surehand.models.ensemble import LEARNED_SIZE, STATE_SIZE, Networks, WorldModel
+from surehand.models.process import Posterior, pack_posterior
 from surehand.paths import SHARE
 from surehand.robot.arm import Arm
 from surehand.schema import Positive, Schema
 from surehand.settings import RobotName, Settings
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
+Kind = Literal["ensemble", "gp"]
 UNSEEN = np.empty((0, LEARNED_SIZE))
 
 
 class ModelCard(Schema):
     version: Literal[1] = 1
-    kind: Literal["ensemble"] = "ensemble"
+    kind: Kind = "ensemble"
     robot: RobotName
     rate: Positive
     hash: str  # SHA-256 of the weights file
@@ -60,15 +64,24 @@ def new_model_folder(out: Path) -> Iterator[Path]:
             shutil.rmtree(staging)
 
 
-def save_model(folder: Path, networks: Networks, settings: Settings, trained_on: str, seen: Array = UNSEEN) -> None:
+def save_model(
+    folder: Path, learned: Networks | Posterior, settings: Settings, trained_on: str, seen: Array = UNSEEN
+) -> None:
     """`seen` are (n, 14) landmarks of the training data."""
-    tensors = {"variance_range": networks.variance_range, "seen": seen}
-    for index, (weight, bias) in enumerate(networks.layers):
-        tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
+    kind: Kind = "gp" if isinstance(learned, Posterior) else "ensemble"
+    tensors = {"seen": seen}
+    if isinstance(learned, Posterior):
+        tensors |= asdict(learned)
+    else:
+        tensors["variance_range"] = learned.variance_range
+        for index, (weight, bias) in enumerate(learned.layers):
+            tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
     data = safetensors.numpy.save({name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()})
     digest = hashlib.sha256(data).hexdigest()
     (folder / WEIGHTS).write_bytes(data)
-    ModelCard(robot=settings.robot, rate=settings.rate, hash=digest, trained_on=trained_on).write(folder / CARD)
+    ModelCard(kind=kind, robot=settings.robot, rate=settings.rate, hash=digest, trained_on=trained_on).write(
+        folder / CARD
+    )
 
 
 def training_landmarks(folder: Path) -> Array:
@@ -85,17 +98,30 @@ def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
                 f"model: {folder} is for {name} {getattr(card, name)}, not {getattr(settings, name)}; "
                 "make one for these settings with `surehand pretrain`"
             )
+    if settings.device == "cuda" and card.kind != "ensemble":
+        raise InputError(f"device: cuda runs only ensembles, and {folder} is of kind {card.kind}")
     try:
         data = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(data).hexdigest() != card.hash:
             raise ValueError(f"its hash is not the one in {CARD}")
-        return WorldModel(_networks(safetensors.numpy.load(data)), arm.actuator, card.hash)
-    except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
+        tensors = safetensors.numpy.load(data)
+        tensors.pop("seen", None)
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise ValueError("it holds a non-finite number")
+        learned = _process(arm, tensors) if card.kind == "gp" else _networks(tensors)
+        return WorldModel(learned, arm.actuator, card.hash)
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"model: {folder / WEIGHTS} is damaged: {error}") from None
 
 
+def _process(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:
+    posterior = Posterior(**{name: tensor.astype(float) for name, tensor in tensors.items()})
+    if posterior.slope.shape != (STATE_SIZE + JOINTS, LEARNED_SIZE) or min(*posterior.signal, *posterior.noise) <= 0:
+        raise ValueError("it is not a process of the arm")
+    return pack_posterior(posterior, arm.actuator)
+
+
 def _networks(tensors: dict[str, np.ndarray]) -> Networks:
-    tensors.pop("seen", None)
     layers = [(tensors[f"weight.{index}"], tensors[f"bias.{index}"]) for index in range(len(tensors) // 2)]
     variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), STATE_SIZE + JOINTS
     for weight, bias in layers:  # the kernel checks no bounds
@@ -104,6 +130,4 @@ def _networks(tensors: dict[str, np.ndarray]) -> Networks:
         inputs = bias.shape[1]
     if not members or inputs != 2 * LEARNED_SIZE or variance_range.shape != (2, LEARNED_SIZE):
         raise ValueError("its outputs are not those of an arm model")
-    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-        raise ValueError("it holds a non-finite number")
     return Networks(layers, variance_range)

@@ -1,0 +1,76 @@
+"""A Gaussian process's posterior, exact or sparse, as plain arrays and packed for the fused rollout."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from surehand.kernels.actuator import Actuator
+from surehand.kernels.rollout import MAX_UNITS, TILE, Dynamics
+from surehand.messages import Array
+from surehand.models.ensemble import Networks, pack
+
+PARTICLES = 5
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """With z = (x − centre) @ transform and kᵢ = exp(−|z − pointsᵢ|² / 2), which all outputs share:
+
+    the mean is z @ slope + offset + k @ weights, the epistemic variance is signal × (1 − |root @ k|²), and the
+    aleatoric one is `noise`.
+    """
+
+    centre: Array  # (inputs,)
+    transform: Array  # (inputs, inputs)
+    points: Array  # (m, inputs): the data itself, or the inducing points
+    weights: Array  # (m, outputs)
+    root: Array  # (m, m)
+    slope: Array  # (inputs, outputs)
+    offset: Array  # (outputs,), as are the next two
+    signal: Array
+    noise: Array
+
+    def __post_init__(self) -> None:
+        (m, inputs), outputs = self.points.shape, len(self.offset)
+        shapes = [(inputs,), (inputs, inputs), (m, inputs), (m, outputs), (m, m), (inputs, outputs), *[(outputs,)] * 3]
+        if shapes != [getattr(self, field.name).shape for field in fields(self)]:
+            raise ValueError("its arrays do not fit together")
+
+    def predict(self, inputs: Array) -> tuple[Array, Array]:
+        """The (n, outputs) mean and epistemic variance at (n, inputs) points."""
+        z = (inputs - self.centre) @ self.transform
+        k = np.exp(-0.5 * cdist(z, self.points, "sqeuclidean"))
+        unknown = np.maximum(1 - np.square(k @ self.root.T).sum(axis=1, keepdims=True), 0)
+        return z @ self.slope + self.offset + k @ self.weights, unknown * self.signal
+
+
+def leanings(particles: int, outputs: int) -> Array:
+    """(particles, outputs) epistemic standard deviations by which each particle leans, for a whole rollout.
+
+    A wrong belief is wrong again at the next step, so they are fixed. Their mean is 0 and their variance 1.
+    """
+    draws = np.random.default_rng(0).standard_normal((particles, outputs))
+    return (draws - draws.mean(axis=0)) / draws.std(axis=0)
+
+
+def pack_posterior(posterior: Posterior, actuator: Actuator | None, particles: int = PARTICLES) -> Dynamics:
+    """For the kernel, as three dense layers: x to z, z to the kernel's exponents, and [k, z] to [mean, root @ k]."""
+    (m, inputs), outputs = posterior.points.shape, len(posterior.offset)
+    if m + max(inputs, 2 * outputs) + 2 * TILE > MAX_UNITS:
+        raise ValueError(f"{m} points are too many for the real-time path; fit a sparse process")
+    readout = np.zeros((m + -m % TILE + inputs + -inputs % TILE, outputs + m))
+    readout[:m] = np.hstack([posterior.weights, posterior.root.T])
+    readout[m + -m % TILE :][:inputs, :outputs] = posterior.slope
+    layers = [
+        (posterior.transform, -posterior.centre @ posterior.transform),
+        (np.pad(posterior.points.T, ((0, -inputs % TILE), (0, 0))), -0.5 * np.square(posterior.points).sum(axis=1)),
+        (readout, np.r_[posterior.offset, np.zeros(m)]),
+    ]
+    variances = np.array([posterior.noise, posterior.noise])
+    packed = [pack(Networks([(weight[None], bias[None])], variances), actuator) for weight, bias in layers]
+    return packed[0]._replace(
+        weights=np.tile(np.hstack([each.weights for each in packed]), (particles, 1)),
+        sizes=np.array([inputs, *(each.sizes[1] for each in packed)]),
+        leanings=(leanings(particles, outputs) * np.sqrt(posterior.signal)).astype(np.float32),
+    )
