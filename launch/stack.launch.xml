@@ -2,6 +2,7 @@
 <!-- The graph. Start sim.launch.xml, hardware.launch.xml or rehearsal.launch.xml, which include it. -->
 <launch>
   <arg name="robot" default="" description="The arm's model: panda or fr3."/>
+  <arg name="control_mode" default="" description="velocity or compliant."/>
   <arg name="scene" default="" description="Scene file."/>
   <arg name="model" default="" description="Model folder."/>
   <arg name="calibration" default="" description="Calibration file."/>
@@ -42,6 +43,7 @@
   <set_parameter name="backend" value="$(var backend)"/>
   <set_parameter name="hardware.robot_ip" value="$(var text)$(var robot_ip)" if="$(equals $(var backend) franky)"/>
   <set_parameter name="robot" value="$(var text)$(var robot)" unless="$(equals $(var robot) $(var empty))"/>
+  <set_parameter name="control_mode" value="$(var text)$(var control_mode)" unless="$(equals $(var control_mode) $(var empty))"/>
   <set_parameter name="scene" value="$(var text)$(var scene)" unless="$(equals $(var scene) $(var empty))"/>
   <set_parameter name="model" value="$(var text)$(var model)" unless="$(equals $(var model) $(var empty))"/>
   <set_parameter name="calibration" value="$(var text)$(var calibration)" unless="$(equals $(var calibration) $(var empty))"/>

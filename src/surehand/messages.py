@@ -4,7 +4,7 @@
 a stage, and a move lives only in the epoch in which it was asked for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -46,6 +46,7 @@ class Measurement:
     applied: Array  # the command in force from this tick to the next
     fault: str = ""
     hand: HandState = HandState()
+    lead: Array = field(default_factory=lambda: np.zeros(JOINTS))  # compliant mode: the target less the position
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,7 @@ class ArmState:
     fault: str = ""
     hand: HandState = HandState()
     payload: float = 0.0  # the undeclared mass at the TCP, kg, that best explains the external torque
+    lead: Array = field(default_factory=lambda: np.zeros(JOINTS))  # compliant mode: the target less the position
 
     @classmethod
     def at_rest(cls, position: Array) -> "ArmState":

@@ -11,6 +11,7 @@ from surehand.errors import InputError
 from surehand.schema import Joints, Number, Point, Positive, Quaternion, Schema, exactly, unknown
 
 RobotName = Literal["panda", "fr3"]
+ControlMode = Literal["velocity", "compliant"]
 Source = Literal["planner", "policy"]
 Torques = Annotated[tuple[Annotated[Positive, Field(le=100)], ...], exactly(7)]
 
@@ -136,6 +137,7 @@ class Settings(Schema):
 
     robot: RobotName = Field("panda", description="The arm's model.")
     backend: Literal["pybullet", "franky"] = Field("pybullet", description="What the driver drives.")
+    control_mode: ControlMode = Field("velocity", description="Stiff velocity control, or joint impedance.")
     scene: str = Field("", description="Scene file. Without one there is only the floor.")
     model: str = Field("", description="Model folder. Without one, the model shipped for the robot.")
     calibration: str = Field("", description="Calibration file. Without one, the file in the model's folder.")
@@ -161,9 +163,15 @@ class Settings(Schema):
     def _times_fit(self) -> Self:
         if self.dead_man <= self.period:
             raise ValueError("dead_man must be longer than a tick")
+        if self.compliant and self.device == "cuda":
+            raise ValueError("device: cuda does not run the compliant mode")
         if self.braking_time < 0.05:
             raise ValueError("gate.window leaves no time to stop after a tick, dead_man and gate.max_delay")
         return self
+
+    @property
+    def compliant(self) -> bool:
+        return self.control_mode == "compliant"
 
     @property
     def period(self) -> float:

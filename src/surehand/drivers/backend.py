@@ -20,7 +20,7 @@ class Reading:
 
 
 class Backend(Protocol):
-    """An arm under joint-velocity control. Creating one moves nothing, and no method but `close` blocks a tick."""
+    """An arm under joint control. Creating one moves nothing, and no method but `close` blocks a tick."""
 
     def clock(self) -> float:
         """The arm's time in s, from 0 at the first call. It may wait for a late state, but runs on over a dead link."""
@@ -30,6 +30,9 @@ class Backend(Protocol):
 
     def send(self, velocity: Array) -> None:
         """Ramp towards a velocity, and brake if no other follows within the dead-man time. Zero is a stop."""
+
+    def aim(self, target: Array) -> None:
+        """The compliant mode's `send`: pull the joints towards a target at rest, until another comes."""
 
     def grip(self, grip: Grip) -> None:
         """Start a grip in place of any that is running. Readings show its end. A halt keeps hold of what is grasped."""

@@ -10,7 +10,7 @@ import pybullet as bullet
 from surehand.drivers.backend import Reading
 from surehand.drivers.bullet_hand import BulletHand
 from surehand.drivers.bullet_model import load_arm
-from surehand.drivers.bullet_servo import Servo
+from surehand.drivers.bullet_servo import CompliantServo, Servo
 from surehand.drivers.bullet_world import BulletWorld
 from surehand.messages import JOINTS, Array, Grip
 from surehand.robot.arm import COMMAND_DELAY, LOAD_GYRATION, Arm
@@ -48,7 +48,7 @@ class BulletBackend:
             bullet.resetJointState(self._body, number, value, physicsClientId=client)
         self._hand = BulletHand(client, self._body, [index[name] for name in arm.finger_names])
         self._world = BulletWorld(client, scene)
-        self._servo = Servo(arm, self._step, self.position)
+        self._servo = (CompliantServo if settings.compliant else Servo)(arm, self._step, self.position)
         self.set_payload(settings.sim.payload)
         self.set_friction(settings.sim.friction)
         bullet.setJointMotorControlArray(  # releases the motors that hold each joint by default
@@ -83,6 +83,9 @@ class BulletBackend:
 
     def send(self, velocity: Array) -> None:
         self._servo.schedule(self.time + COMMAND_DELAY + self.delay, velocity)
+
+    def aim(self, target: Array) -> None:
+        self._servo.schedule(self.time + COMMAND_DELAY + self.delay, target)
 
     def grip(self, grip: Grip) -> None:
         self._hand.grip(grip, self.time)
@@ -123,7 +126,8 @@ class BulletBackend:
         return {}
 
     def close(self) -> None:
-        self.send(np.zeros(JOINTS))
+        if not self._arm.settings.compliant:
+            self.send(np.zeros(JOINTS))
         while self._servo.busy:
             self.read(self.time + self._arm.settings.period)
         bullet.disconnect(self._client)

@@ -8,6 +8,7 @@ import pinocchio as pin
 
 from surehand.kernels.actuator import ramped
 from surehand.messages import JOINTS, Array
+from surehand.robot import compliance
 from surehand.robot.arm import FILTER_TIME, Arm
 from surehand.scene.obstacles import Obstacle
 
@@ -23,6 +24,8 @@ class Servo:
     Joint arrays are (7,), in SI units. It starts at rest at `position`.
     """
 
+    _stiffness, _damping = STIFFNESS, DAMPING
+
     def __init__(self, arm: Arm, step: float, position: Array) -> None:
         self.time = 0.0
         self.friction: Array = np.zeros(JOINTS)
@@ -31,14 +34,14 @@ class Servo:
         self._held: Obstacle | None = None
         self._model, self._data = arm.model, arm.model.createData()
         self._torque_limit = np.array(arm.spec.torque)
-        self._implicit = np.diag(step * DAMPING + step**2 * STIFFNESS)
+        self._implicit = np.diag(step * self._damping + step**2 * self._stiffness)
         self._schedule: deque[tuple[float, Array]] = deque()  # commands on their way, with their arrival times
         self._command, self._ramp, self._wanted_velocity = np.zeros((3, JOINTS))
         self._expiry = math.inf
         self._outside: Array = np.zeros(JOINTS)
         self.hang(arm.settings.sim.payload)
         weight = self._payload_torque(position, self._ramp, self._ramp)
-        self._ramp_position = position + weight / STIFFNESS
+        self._ramp_position = position + weight / self._stiffness
         self._wanted = self._ramp_position.copy()
         self._mass, self._bias = np.zeros((JOINTS, JOINTS)), np.zeros(JOINTS)
         self.torque = self._gravity(position) + weight
@@ -106,7 +109,7 @@ class Servo:
         wanted_velocity = (self._ramp_position - self._wanted) / (FILTER_TIME + step)
         acceleration = (wanted_velocity - self._wanted_velocity) / step
         slip = self._wanted_velocity - velocity
-        spring = STIFFNESS * (self._wanted - position + step * slip) + DAMPING * slip
+        spring = self._stiffness * (self._wanted - position + step * slip) + self._damping * slip
         self._wanted += step * wanted_velocity
         self._wanted_velocity = wanted_velocity
         self._mass = mass = pin.crba(model, data, position).copy()
@@ -127,3 +130,15 @@ class Servo:
         acceleration += np.linalg.solve(mass + self._implicit, spring + self._outside + self._drag)
         torque = mass @ acceleration + bias - self._outside - self._drag
         self.torque = np.minimum(np.maximum(torque, -self._torque_limit), self._torque_limit)
+
+
+class CompliantServo(Servo):
+    """Its commands are targets at rest, with no ramp, filter or dead-man."""
+
+    _stiffness, _damping = compliance.STIFFNESS, compliance.DAMPING
+
+    def _run_actuator(self) -> None:
+        self.time += self._step
+        while self._schedule and self._schedule[0][0] <= self.time - self._step / 2:
+            self._ramp_position = self._schedule.popleft()[1]
+            self._wanted = self._ramp_position.copy()

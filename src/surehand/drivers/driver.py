@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from surehand.drivers.backend import Backend
+from surehand.drivers.backend import Backend, Reading
 from surehand.drivers.hand import is_halt, out_of_range
 from surehand.kernels.actuator import ramped
 from surehand.messages import JOINTS, Array, Command, Grip, Measurement
 from surehand.robot.arm import Arm
+from surehand.robot.compliance import next_target
 from surehand.scene.world import World
 
 
@@ -27,6 +28,7 @@ class Driver:
         self._tick = -1
         self._applied: Array = np.zeros(JOINTS)
         self._ramp: Array = np.zeros(JOINTS)
+        self._target: Array | None = None
         self._next: Array | None = None
         self._next_grip = Grip()
         self._serial: int | None = None  # of the last grip asked for; None until a command has been accepted
@@ -95,7 +97,7 @@ class Driver:
             self.missed_ticks += skipped + 1
         self._applied = np.zeros(JOINTS) if command is None or was_latched or self.fault else command
         self._tick = tick
-        self.backend.send(self._applied)
+        lead = self._drive(reading)
         if command is not None:
             self._start_grip(self._next_grip, latched=was_latched or bool(self.fault))
         return Measurement(
@@ -108,7 +110,21 @@ class Driver:
             self._applied,
             self.fault,
             replace(reading.hand, done=self._grip_end[0], error=self._grip_end[1]),
+            lead,
         )
+
+    def _drive(self, reading: Reading) -> Array:
+        """Apply this tick's command. Returns the lead that the compliant mode's target had before it."""
+        if not self._arm.settings.compliant:
+            self.backend.send(self._applied)
+            return np.zeros(JOINTS)
+        if self._target is None or reading.fault:  # the spring starts slack, wherever a fault has left the arm
+            self._target = reading.position
+        lead, (acceleration, period, _) = self._target - reading.position, self._arm.actuator
+        travel = ramped(self._ramp, self._applied, acceleration, period)[0]
+        self._target = next_target(self._target, travel, reading.position)
+        self.backend.aim(self._target)
+        return lead
 
     def _start_grip(self, grip: Grip, latched: bool) -> None:
         """Carry out a new grip, or end it with an error: one that waited for a fault to clear would be a surprise."""

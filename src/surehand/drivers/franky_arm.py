@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib import metadata
 from queue import Empty, SimpleQueue
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import franky
 import numpy as np
@@ -20,6 +20,7 @@ from surehand.drivers.franky_hand import FrankyHand, brief
 from surehand.errors import ErrorCode, InputError
 from surehand.messages import JOINTS, Array, Grip
 from surehand.robot.arm import LOAD_GYRATION, Arm
+from surehand.robot.compliance import DAMPING, MAX_LEAD, STIFFNESS
 from surehand.scene.obstacles import Obstacle
 from surehand.scene.world import World
 
@@ -204,7 +205,7 @@ class _ArmClock:
 
 
 class _Request(NamedTuple):
-    velocity: Array | None  # None asks only for a fresh state
+    velocity: Array | None  # or the compliant mode's target; None asks only for a fresh state
     expiry: float
     done: threading.Event
 
@@ -238,6 +239,8 @@ class FrankyBackend:
         self._declared: Obstacle | None = None  # what the arm has been told that it holds
         self._declared_at = 0.0  # when it had been told, on the host's clock
         self._driving = False  # the last command passed on was not zero
+        self._spring: franky.JointImpedanceTrackingMotion | None = None
+        self._target: Array = np.zeros(JOINTS)
         self._success_rate = 1.0
         self._robot: franky.Robot | None = None
         self._state_time: float | None = None
@@ -284,6 +287,12 @@ class FrankyBackend:
         elif self._zeros_left:
             self._zeros_left -= 1
             self._ask(np.zeros(JOINTS))
+
+    def aim(self, target: Array) -> None:
+        if target.shape != (JOINTS,) or not (np.abs(target - self._reading.position) <= 2 * MAX_LEAD).all():
+            self._latch(f"a target was not finite or far from the arm: mend its sender, {RESET}")
+        else:
+            self._ask(target.copy())
 
     def grip(self, grip: Grip) -> None:
         self._hand.grip(grip)
@@ -364,7 +373,7 @@ class FrankyBackend:
             moving = not robot.poll_motion()  # raises the control loop's error, once only
             if self._fault:
                 if moving and not self._stop_sent:
-                    self._move(robot, franky.JointVelocityStopMotion())
+                    self._move(robot, self._stop_motion())
                 self._stop_sent = True
             else:
                 if self._held != self._declared and self._is_at_rest(robot, moving):
@@ -385,13 +394,27 @@ class FrankyBackend:
     def _pass_on(self, robot: franky.Robot, request: _Request, moving: bool) -> None:
         if request.velocity is None:
             return
-        if monotonic() < request.expiry:
+        if self._arm.settings.compliant:
+            if monotonic() < request.expiry:
+                self._pull(robot, request.velocity, moving)
+        elif monotonic() < request.expiry:
             self._driving = bool(request.velocity.any())
             if moving or self._driving:
                 self._move(robot, franky.JointVelocityMotion(request.velocity, self._dead_man))
             request.done.set()
         elif request.velocity.any() and request.expiry - self._arm.settings.dead_man < self._declared_at:
             self._latch(COMMAND_LOST)
+
+    def _pull(self, robot: franky.Robot, target: Array, moving: bool) -> None:
+        self._driving, self._target = not np.array_equal(target, self._target), target
+        spring = (moving and self._spring) or franky.JointImpedanceTrackingMotion(stiffness=STIFFNESS, damping=DAMPING)
+        spring.set_reference(franky.JointReference(q=target, dq=np.zeros(JOINTS)))
+        if spring is not self._spring:
+            self._spring = spring
+            self._move(robot, spring)
+
+    def _stop_motion(self) -> franky.TorqueStopMotion | franky.JointVelocityStopMotion:
+        return franky.TorqueStopMotion() if self._arm.settings.compliant else franky.JointVelocityStopMotion()
 
     def _is_at_rest(self, robot: franky.Robot, moving: bool) -> bool:
         """Whether the load can be set now, without cutting a motion short or being refused."""
@@ -403,7 +426,7 @@ class FrankyBackend:
         _set_load(robot, self._arm, held)
         self._declared, self._declared_at = held, monotonic()
 
-    def _move(self, robot: franky.Robot, motion: franky.JointVelocityMotion) -> None:
+    def _move(self, robot: franky.Robot, motion: Any) -> None:
         # Since libfranka 0.18 the 1 kHz thread does not raise its own priority: it inherits this thread's.
         with _scheduling_restored():
             self._control_scheduling.apply()
@@ -421,7 +444,7 @@ class FrankyBackend:
 
     def _come_to_rest(self) -> None:
         if self._robot and not self._robot.poll_motion():
-            self._move(self._robot, franky.JointVelocityStopMotion())
+            self._move(self._robot, self._stop_motion())
             self._robot.join_motion()
 
     def _try_recovery(self) -> None:

@@ -45,6 +45,7 @@ class ServoedArm(FrankaMujocoRobot):
         self.wanted = np.array(start)
         self.wanted_velocity: Array = np.zeros(JOINTS)
         self._wanted_acceleration: Array = np.zeros(JOINTS)
+        self._wanted_torque: Array = np.zeros(JOINTS)
         self._template: FrankaRobotState | None = None
 
     @property
@@ -63,9 +64,14 @@ class ServoedArm(FrankaMujocoRobot):
         self._wanted_acceleration = np.zeros(JOINTS)
         self._track(target_q, np.zeros(JOINTS))
 
+    def torque_control(self, torques: Array, has_new_command: bool = True) -> None:
+        """A client's own controller. It limits its torque's rate by what the state says that it last asked for."""
+        self.wanted, self.wanted_velocity, self._wanted_torque = self.position.copy(), np.zeros(JOINTS), torques
+        super().torque_control(torques, has_new_command)
+
     def _track(self, position: Array, velocity: Array) -> None:
-        self.wanted, self.wanted_velocity = position, velocity
-        self.torque_control(self.kp * (position - self.position) + self.kv * (velocity - self.velocity))
+        self.wanted, self.wanted_velocity, self._wanted_torque = position, velocity, np.zeros(JOINTS)
+        super().torque_control(self.kp * (position - self.position) + self.kv * (velocity - self.velocity))
 
     def set_load(self, load_mass: float, F_x_Cload: tuple[float, ...], load_inertia: tuple[float, ...]) -> None:
         """Also hang the load on the arm, which would otherwise push up against a weight that is not there."""
@@ -91,6 +97,7 @@ class ServoedArm(FrankaMujocoRobot):
             q=self.position.tolist(),
             dq=self.velocity.tolist(),
             tau_J=self._applied_torques.tolist(),
+            tau_J_d=self._wanted_torque.tolist(),
             q_d=self.wanted.tolist(),
             dq_d=self.wanted_velocity.tolist(),
             ddq_d=self._wanted_acceleration.tolist(),

@@ -5,7 +5,7 @@ import pinocchio as pin
 
 from surehand.kernels.actuator import ramped
 from surehand.messages import JOINTS, ArmState, Array, Measurement
-from surehand.robot.arm import Arm
+from surehand.robot.arm import STIFF_LAG, Arm
 from surehand.scene.obstacles import Obstacle
 
 POSITION_NOISE, VELOCITY_NOISE = 1e-5, 2e-3  # rad and rad/s, standard deviations
@@ -33,7 +33,7 @@ class Estimator:
     def update(self, sample: Measurement) -> ArmState | None:
         """The state at the sample's tick, or None for a sample that is late or unusable."""
         last = self._state if self._state and self._state.session == sample.session else None
-        values = (sample.position, sample.velocity, sample.torque, sample.ramp, sample.applied)
+        values = (sample.position, sample.velocity, sample.torque, sample.ramp, sample.applied, sample.lead)
         if (last and sample.tick <= last.tick) or not np.isfinite(values).all():
             self.dropped += 1
             return None
@@ -66,12 +66,13 @@ class Estimator:
             sample.fault,
             sample.hand,
             float(self._payload_sums[0] / self._payload_sums[1]),
+            sample.lead,
         )
         return self._state
 
     def _predict(self, last: ArmState, elapsed: float) -> tuple[Array, Array]:
         """The (7, 2) mean and (7, 2, 2) covariance after `elapsed` s under the last command."""
-        acceleration, period, lag = self._arm.actuator
+        (acceleration, period, _), lag = self._arm.actuator, STIFF_LAG  # a spring's longer lag counts as drift
         travel, velocity = ramped(last.ramp, last.applied, acceleration, elapsed - lag)
         mean = np.stack([last.position + 0.5 * lag * (last.velocity + last.ramp) + travel, velocity], axis=1)
         transition = np.array([[1, elapsed], [0, 1]])

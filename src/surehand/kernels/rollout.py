@@ -45,6 +45,8 @@ class Dynamics(NamedTuple):
     lag: float
     pairs: Floats = np.empty((0, 0), np.float32)  # from `weights.quantised`, or empty to compute in float32
     leanings: Floats = np.empty((0, 0), np.float32)  # (members, learned) if the weights are `pack_posterior`'s
+    spring: Floats = np.empty((0, 0), np.float32)  # `compliance.spring_step`, for the compliant mode's prior
+    max_lead: float = 0.0
 
 
 @inline
@@ -175,6 +177,32 @@ def _arm_prior(dynamics: Dynamics, inputs: Floats, state: Floats) -> None:
         store(inputs, (3 * JOINTS + j, 0), ramp + change * ramp_share)
 
 
+@inline
+def _spring_prior(dynamics: Dynamics, inputs: Floats, state: Floats, causes: Floats) -> None:
+    """The same for position, velocity, ramp and target: the target follows the ramp, and pulls the arm."""
+    duration = zero = like(load(state, (0, 0)), 0.0)
+    for j in range(JOINTS):
+        change = load(inputs, (4 * JOINTS + j, 0)) - load(state, (2 * JOINTS + j, 0))
+        duration = larger(duration, abs(change) / dynamics.acceleration[j])
+    share, integral = ramp_shares(duration, dynamics.period)
+    for j in range(JOINTS):
+        ramp, target = load(state, (2 * JOINTS + j, 0)), load(state, (3 * JOINTS + j, 0))
+        change, lead = load(inputs, (4 * JOINTS + j, 0)) - ramp, target - load(state, (j, 0))
+        step = larger(ramp * dynamics.period + change * integral, zero - lead - dynamics.max_lead)
+        step = smaller(step, zero - lead + dynamics.max_lead)
+        store(causes, (j, 0), lead)
+        store(causes, (JOINTS + j, 0), load(state, (JOINTS + j, 0)))
+        store(causes, (2 * JOINTS + j, 0), step)
+        store(state, (3 * JOINTS + j, 0), target + step)
+        store(state, (2 * JOINTS + j, 0), ramp + change * share)
+        store(inputs, (4 * JOINTS + j, 0), ramp + change * share)
+    for i in range(2 * JOINTS):
+        effect = zero
+        for cause in range(3 * JOINTS):
+            effect += load(causes, (cause, 0)) * dynamics.spring[i, cause]
+        store(state, (i, 0), load(state, (i, 0)) + effect if i < JOINTS else effect)
+
+
 @lean
 def rollout(
     dynamics: Dynamics, start: Floats, actions: Floats, members: Any, noise: Floats, states: Floats, variances: Floats
@@ -202,7 +230,9 @@ def rollout(
                     store(inputs, (i, 0), load(state, (i, 0)))
                 for i in range(action_size):
                     store(inputs, (size + i, 0), load(actions, (step, i, sample)))
-                if len(dynamics.acceleration):
+                if len(dynamics.spring):
+                    _spring_prior(dynamics, inputs, state, spare)
+                elif len(dynamics.acceleration):
                     _arm_prior(dynamics, inputs, state)
                 for member in range(first, last):
                     if len(dynamics.leanings):

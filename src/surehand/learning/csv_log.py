@@ -9,6 +9,7 @@ import numpy as np
 from surehand.errors import InputError
 from surehand.learning.logs import Log
 from surehand.messages import JOINTS
+from surehand.runtime.run import TARGET_COLUMNS
 
 COLUMNS = ["t", *(f"{name}{joint + 1}" for name in ("q", "dq", "u") for joint in range(JOINTS))]
 NO_VALUE = ("", "na", "n/a", "#n/a", "null")
@@ -18,14 +19,15 @@ def read_csv(path: Path) -> Log:
     """Columns are found by name. A row with a missing value is a gap."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     first, delimiter, names = _header(lines)
-    places = [names.index(name) for name in COLUMNS]
+    columns = COLUMNS + TARGET_COLUMNS * all(name in names for name in TARGET_COLUMNS)
+    places = [names.index(name) for name in columns]
     rows: list[list[float]] = []
     for number, cells in enumerate(csv.reader(lines[first + 1 :], delimiter=delimiter), first + 2):
         if any(cell.strip() for cell in cells[len(names) :]):
             raise InputError(f"line {number} has {len(cells)} cells under {len(names)} names")
         if len(cells) <= max(places) or _names(cells) == names:
             continue
-        row = [_number(cells[place], number, name) for place, name in zip(places, COLUMNS, strict=True)]
+        row = [_number(cells[place], number, name) for place, name in zip(places, columns, strict=True)]
         if not all(map(math.isfinite, row)) or (rows and row == rows[-1]):
             continue
         if rows and row[0] <= rows[-1][0]:
@@ -34,8 +36,15 @@ def read_csv(path: Path) -> Log:
                 "keep all its digits, sort by it, and give each run a file of its own"
             )
         rows.append(row)
-    time, position, velocity, command = np.split(np.reshape(rows, (-1, len(COLUMNS))), [1, 8, 15], axis=1)
-    return Log(time[:, 0], position, velocity, time[:, 0], np.ascontiguousarray(command))
+    time, position, velocity, command, target = np.split(np.reshape(rows, (-1, len(columns))), [1, 8, 15, 22], axis=1)
+    return Log(
+        time[:, 0],
+        position,
+        velocity,
+        time[:, 0],
+        np.ascontiguousarray(command),
+        target - position if target.size else None,
+    )
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -20,6 +20,8 @@ def fit_linear(inputs: Array, targets: Array) -> tuple[Array, Array]:
     folds = np.array_split(np.arange(len(rows)), FOLDS)
     for output, target in enumerate(targets.T):
         least, own_motion = np.sum(target**2), np.arange(JOINTS + output % JOINTS, size, JOINTS)
+        if size > 4 * JOINTS:  # a target means something only beside its position
+            own_motion = np.r_[output % JOINTS, own_motion]
         for columns in (own_motion, np.arange(size + 1)):
             x = rows[:, columns]
             misses = [x[fold] @ _ridge(np.delete(x, fold, 0), np.delete(target, fold)) - target[fold] for fold in folds]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
+from scipy.interpolate import CubicHermiteSpline, make_interp_spline
 
 from surehand.errors import InputError
 from surehand.estimation.estimator import POSITION_NOISE, VELOCITY_NOISE
@@ -28,6 +28,7 @@ class Log:
     velocity: Array
     command_time: Array
     command: Array
+    lead: Array | None = None  # of the compliant mode's targets, at `time`
 
 
 def on_ticks(arm: Arm, log: Log) -> Episode:
@@ -39,7 +40,10 @@ def on_ticks(arm: Arm, log: Log) -> Episode:
     spans = np.diff(log.time, prepend=log.time[0])
     measured = (spans[after] <= GAP * max(np.median(spans[1:]), period)) | (log.time[after] - times < SAME_TIME)
     positions = CubicHermiteSpline(log.time, log.position, log.velocity)(times)
-    velocities = np.column_stack([np.interp(times, log.time, column) for column in log.velocity.T])
+    velocities, leads = (
+        make_interp_spline(log.time, values, k=1)(times)
+        for values in (log.velocity, np.zeros_like(log.velocity) if log.lead is None else log.lead)
+    )
 
     in_force = np.searchsorted(log.command_time, times + period / 2 - SAME_TIME) - 1  # at the middle of each tick
     commands, ages = log.command[in_force], times - log.command_time[in_force]
@@ -53,7 +57,11 @@ def on_ticks(arm: Arm, log: Log) -> Episode:
         if states and states[-1].tick == tick - 1:
             ramp = ramped(states[-1].ramp, states[-1].applied, acceleration, period)[1]
         torque = np.zeros(JOINTS)
-        states.append(ArmState(0, tick, positions[tick], velocities[tick], covariance, torque, ramp, commands[tick]))
+        states.append(
+            ArmState(
+                0, tick, positions[tick], velocities[tick], covariance, torque, ramp, commands[tick], lead=leads[tick]
+            )
+        )
     if not states:
         raise InputError("its states and its commands do not overlap in time")
     return states
@@ -63,6 +71,10 @@ def _check(arm: Arm, log: Log) -> None:
     """Catch other units and mixed-up columns, which would otherwise train a model of nothing."""
     if min(len(log.time), len(log.command_time)) < 2:
         raise InputError("it has fewer than two whole samples")
+    if arm.settings.compliant and log.lead is None:
+        raise InputError("the compliant mode needs its targets: a bag of ours, or CSV columns target1…target7")
+    if log.lead is not None and not arm.settings.compliant:
+        raise InputError("it has the compliant mode's targets; give --set control_mode=compliant")
     outside = (log.position < arm.limits.lower - LIMIT_SLACK) | (log.position > arm.limits.upper + LIMIT_SLACK)
     too_fast = np.abs(log.command) > 2 * arm.limits.velocity, np.abs(log.velocity) > 2 * arm.limits.velocity
     for name, values, bad in zip(

@@ -9,11 +9,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import trange
 
-from surehand.kernels.lanes import padded
-from surehand.kernels.rollout import rollout
 from surehand.learning.episodes import Episode
-from surehand.messages import JOINTS, Array
-from surehand.models.ensemble import LEARNED_SIZE, NO_VARIANCES, STATE_SIZE, Networks, WorldModel, state_blocks
+from surehand.messages import Array
+from surehand.models.ensemble import (
+    LEARNED_SIZE,
+    Networks,
+    WorldModel,
+    prior_step,
+    state_blocks,
+)
 from surehand.robot.arm import Arm
 
 MEMBERS, HIDDEN = 5, (32, 32)
@@ -52,16 +56,14 @@ class Ensemble(nn.Module):
 
 
 def residuals(arm: Arm, episode: Episode) -> tuple[Array, Array]:
-    """For each step, the (n, 28) inputs that the kernel gives the networks, and the (n, 14) error of the prior."""
+    """For each step, the (n, state + 7) inputs that the kernel gives a model, and the (n, 14) error of the prior."""
     steps = [(a, b) for a, b in pairwise(episode) if (b.session, b.tick) == (a.session, a.tick + 1)]
-    before, after = (np.array([state_blocks(step[end]).ravel() for step in steps]) for end in (0, 1))
-    start = np.zeros((STATE_SIZE, padded(len(steps))), np.float32)
-    actions = np.zeros((1, JOINTS, start.shape[1]), np.float32)
-    start[:, : len(steps)], actions[0, :, : len(steps)] = before.T, np.array([a.applied for a, _ in steps]).T
-    prior, predicted = WorldModel.prior(arm), np.empty((1, 1, *start.shape), np.float32)
-    rollout(prior.dynamics, start, actions, prior.particles("point"), start[None, :1], predicted, NO_VARIANCES)
-    expected = predicted[0, 0, :, : len(steps)].T
-    return np.hstack([before, expected[:, LEARNED_SIZE:]]), (after - expected)[:, :LEARNED_SIZE]
+    prior = WorldModel.prior(arm)
+    before, after = (
+        np.array([state_blocks(step[end]).ravel()[: prior.state_size] for step in steps]) for end in (0, 1)
+    )
+    expected, inputs = prior_step(prior.dynamics, before, np.array([a.applied for a, _ in steps]))
+    return inputs, (after - expected)[:, :LEARNED_SIZE]
 
 
 def train(arm: Arm, episodes: Sequence[Episode], seed: int, steps: int = STEPS) -> Networks:

@@ -82,7 +82,7 @@ def _load(folder: Path, data: Data) -> tuple[Arm, list[Episode], Calibration | N
     """What the data and the options leave unsaid is as it was for the model's present calibration."""
     card = ModelCard.read(folder / CARD)
     calibration = Calibration.read(folder / CALIBRATION) if (folder / CALIBRATION).exists() else None
-    defaults = Settings().override({"robot": card.robot, "rate": card.rate})
+    defaults = Settings().override({"robot": card.robot, "rate": card.rate, "control_mode": card.control_mode})
     if calibration:
         defaults = defaults.override(calibration.context.changes())
         if data.window is None and "gate.window" not in data.changes:

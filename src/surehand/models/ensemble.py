@@ -1,24 +1,26 @@
 """The world model: the actuator's physics plus a probabilistic ensemble, run by the fused kernel.
 
 The arm's state is 21 numbers: the blocks `position`, `velocity` and `ramp`, seven each. The ensemble adds a
-residual to the first two.
+residual to the first two. The compliant mode has a fourth block, `target`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.lanes import WIDTH
+from surehand.kernels.lanes import WIDTH, padded
 from surehand.kernels.rollout import MAX_UNITS, TILE, Dynamics, Floats, rollout
 from surehand.messages import JOINTS, ArmState, Array, Prediction
 from surehand.robot.arm import Arm
+from surehand.robot.compliance import MAX_LEAD
 
 Propagation = Literal["posterior", "point"]
 
 STATE_SIZE, LEARNED_SIZE = 3 * JOINTS, 2 * JOINTS
+SPRING_STEP_VARIANCE = 3e-4**2  # rad² that the compliant prior, which knows no load or friction, owns up to
 NO_VARIANCES = np.empty((0, 0, 0, 0), np.float32)
 
 
@@ -31,8 +33,12 @@ class Networks:
 
 
 def state_blocks(state: ArmState) -> Array:
-    """(3, 7): position, velocity and ramp."""
-    return np.array([state.position, state.velocity, state.ramp])
+    """(4, 7): position, velocity, ramp and target. Only the compliant mode reads the last."""
+    return np.array([state.position, state.velocity, state.ramp, state.position + state.lead])
+
+
+def state_size(arm: Arm) -> int:
+    return STATE_SIZE + JOINTS * arm.settings.compliant
 
 
 def aligned(shape: tuple[int, ...]) -> Floats:
@@ -69,6 +75,18 @@ def pack(networks: Networks | None, actuator: Actuator | None) -> Dynamics:
     )
 
 
+def prior_step(dynamics: Dynamics, states: Array, actions: Array) -> tuple[Floats, Array]:
+    """Where the prior alone takes (n, state) states under (n, 7) actions, and the (n, state + 7) inputs of a
+    residual: each state, and the velocity that the ramp reaches."""
+    count, size = states.shape
+    start, batch = np.zeros((size, padded(count)), np.float32), np.zeros((1, JOINTS, padded(count)), np.float32)
+    start[:, :count], batch[0, :, :count] = states.T, actions.T
+    after = np.empty((1, 1, *start.shape), np.float32)
+    rollout(dynamics, start, batch, np.array([[0, 0]]), start[None, :1], after, NO_VARIANCES)
+    expected = after[0, 0, :, :count].T
+    return expected, np.hstack([states, expected[:, LEARNED_SIZE:STATE_SIZE]])
+
+
 class WorldModel:
     """Predicts the arm: without networks, by the prior alone. `hash` names it in forecasts and calibrations."""
 
@@ -76,10 +94,20 @@ class WorldModel:
         self.hash = content_hash
         self.dynamics = networks if isinstance(networks, Dynamics) else pack(networks, actuator)
         self.members = len(self.dynamics.weights)
+        self.state_size, self._unlearned_variance = STATE_SIZE, 0.0
 
     @staticmethod
     def prior(arm: Arm) -> "WorldModel":
-        return WorldModel(None, arm.actuator, "prior")
+        return WorldModel(None, arm.actuator, f"{arm.settings.control_mode} prior").in_mode_of(arm)
+
+    def in_mode_of(self, arm: Arm) -> Self:
+        """Take the prior and the state of an arm's control mode."""
+        if arm.settings.compliant:
+            self.dynamics = self.dynamics._replace(
+                spring=np.ascontiguousarray(arm.spring, np.float32), max_lead=MAX_LEAD
+            )
+            self.state_size, self._unlearned_variance = state_size(arm), SPRING_STEP_VARIANCE
+        return self
 
     def particles(self, propagation: Propagation) -> Any:
         """For each particle, the range of members whose mean it follows."""
@@ -88,18 +116,18 @@ class WorldModel:
         return np.array([[member, member + 1] for member in range(self.members)])
 
     def roll_members(self, state: Array, actions: Array) -> tuple[Array, Array]:
-        """Each member's mean (members, steps, 21) states and the (members, steps, 14) variance of each step."""
+        """Each member's mean (members, steps, state) states and the (members, steps, 14) variance of each step."""
         steps, particles = len(actions), self.particles("posterior")
-        start, batch = np.empty((STATE_SIZE, WIDTH), np.float32), np.empty((steps, JOINTS, WIDTH), np.float32)
-        start[:], batch[:] = state.reshape(-1, 1), actions[..., None]
-        states = np.empty((len(particles), steps, STATE_SIZE, WIDTH), np.float32)
-        variances = np.zeros((len(particles), steps, LEARNED_SIZE, WIDTH), np.float32)
+        start, batch = np.empty((self.state_size, WIDTH), np.float32), np.empty((steps, JOINTS, WIDTH), np.float32)
+        start[:], batch[:] = state.reshape(-1, 1)[: self.state_size], actions[..., None]
+        states = np.empty((len(particles), steps, self.state_size, WIDTH), np.float32)
+        variances = np.full((len(particles), steps, LEARNED_SIZE, WIDTH), self._unlearned_variance, np.float32)
         noise = np.zeros((len(particles), steps, LEARNED_SIZE), np.float32)
         rollout(self.dynamics, start, batch, particles, noise, states, variances)
         return states[..., 0].astype(float), variances[..., 0].astype(float)
 
     def predict(self, state: Array, actions: Array) -> Prediction:
-        """Joint positions under (steps, 7) actions from a (3, 7) state. Nothing is sampled.
+        """Joint positions under (steps, 7) actions from `state_blocks`. Nothing is sampled.
 
         The aleatoric variance sums the steps' own; the epistemic one is the variance between the members.
         """

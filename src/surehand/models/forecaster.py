@@ -23,7 +23,7 @@ class Forecaster:
         self.history = History(arm.window)
         self._arm = arm
         self._past = NO_PREDICTION
-        model.predict(np.zeros((3, JOINTS)), np.zeros((1, JOINTS)))  # compiles before the first tick
+        model.predict(np.zeros(model.state_size), np.zeros((1, JOINTS)))  # compiles before the first tick
 
     def observe(self, state: ArmState) -> None:
         if self.history.add(state):

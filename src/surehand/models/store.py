@@ -17,12 +17,12 @@ import safetensors.numpy
 from surehand.errors import InputError
 from surehand.kernels.rollout import Dynamics
 from surehand.messages import JOINTS, Array
-from surehand.models.ensemble import LEARNED_SIZE, STATE_SIZE, Networks, WorldModel
+from surehand.models.ensemble import LEARNED_SIZE, Networks, WorldModel, state_size
 from surehand.models.process import Posterior, pack_posterior
 from surehand.paths import SHARE
 from surehand.robot.arm import Arm
 from surehand.schema import Positive, Schema
-from surehand.settings import RobotName, Settings
+from surehand.settings import ControlMode, RobotName, Settings
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 Kind = Literal["ensemble", "gp"]
@@ -34,6 +34,7 @@ class ModelCard(Schema):
     kind: Kind = "ensemble"
     robot: RobotName
     rate: Positive
+    control_mode: ControlMode = "velocity"
     hash: str  # SHA-256 of the weights file
     trained_on: str
 
@@ -79,9 +80,14 @@ def save_model(
     data = safetensors.numpy.save({name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()})
     digest = hashlib.sha256(data).hexdigest()
     (folder / WEIGHTS).write_bytes(data)
-    ModelCard(kind=kind, robot=settings.robot, rate=settings.rate, hash=digest, trained_on=trained_on).write(
-        folder / CARD
-    )
+    ModelCard(
+        kind=kind,
+        robot=settings.robot,
+        rate=settings.rate,
+        control_mode=settings.control_mode,
+        hash=digest,
+        trained_on=trained_on,
+    ).write(folder / CARD)
 
 
 def training_landmarks(folder: Path) -> Array:
@@ -90,9 +96,11 @@ def training_landmarks(folder: Path) -> Array:
 
 def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
     """By default, the model that the settings name. A damaged one, or one for another robot or rate, is refused."""
+    if arm.settings.compliant and not (folder or arm.settings.model):
+        return WorldModel.prior(arm)  # what a spring does depends on the arm's own load, so none is shipped
     settings, folder = arm.settings, folder or model_folder(arm.settings)
     card = ModelCard.read(folder / CARD)
-    for name in ("robot", "rate"):
+    for name in ("robot", "rate", "control_mode"):
         if getattr(card, name) != getattr(settings, name):
             raise InputError(
                 f"model: {folder} is for {name} {getattr(card, name)}, not {getattr(settings, name)}; "
@@ -108,22 +116,25 @@ def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
         tensors.pop("seen", None)
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError("it holds a non-finite number")
-        learned = _process(arm, tensors) if card.kind == "gp" else _networks(tensors)
-        return WorldModel(learned, arm.actuator, card.hash)
+        learned = _process(arm, tensors) if card.kind == "gp" else _networks(arm, tensors)
+        return WorldModel(learned, arm.actuator, card.hash).in_mode_of(arm)
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"model: {folder / WEIGHTS} is damaged: {error}") from None
 
 
 def _process(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:
     posterior = Posterior(**{name: tensor.astype(float) for name, tensor in tensors.items()})
-    if posterior.slope.shape != (STATE_SIZE + JOINTS, LEARNED_SIZE) or min(*posterior.signal, *posterior.noise) <= 0:
+    if (
+        posterior.slope.shape != (state_size(arm) + JOINTS, LEARNED_SIZE)
+        or min(*posterior.signal, *posterior.noise) <= 0
+    ):
         raise ValueError("it is not a process of the arm")
     return pack_posterior(posterior, arm.actuator)
 
 
-def _networks(tensors: dict[str, np.ndarray]) -> Networks:
+def _networks(arm: Arm, tensors: dict[str, np.ndarray]) -> Networks:
     layers = [(tensors[f"weight.{index}"], tensors[f"bias.{index}"]) for index in range(len(tensors) // 2)]
-    variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), STATE_SIZE + JOINTS
+    variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), state_size(arm) + JOINTS
     for weight, bias in layers:  # the kernel checks no bounds
         if bias.ndim != 2 or len(bias) != members or weight.shape != (members, inputs, bias.shape[1]):
             raise ValueError("its layers do not fit together")

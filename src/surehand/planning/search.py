@@ -13,7 +13,7 @@ from surehand.kernels.follow import CHANGE_SHARE
 from surehand.kernels.kinematics import tcp_poses
 from surehand.kernels.lanes import padded
 from surehand.messages import JOINTS, ArmState, Array
-from surehand.models.ensemble import STATE_SIZE, WorldModel, state_blocks
+from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.planning.custom_cost import Candidates, load_cost
 from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
@@ -57,7 +57,7 @@ class Search:
             search.optimizer, self._steps, self._samples, search.iterations, settings.seed, settings.device
         )
         self._rollouts = Rollouts(
-            model.dynamics, model.particles(search.propagation), STATE_SIZE, self._steps, self._samples
+            model.dynamics, model.particles(search.propagation), model.state_size, self._steps, self._samples
         )
         self._weights = np.array([getattr(search.weights, term) for term in TERMS], np.float32)
         self.forget()
@@ -76,7 +76,7 @@ class Search:
         deadline: float = math.inf,
     ) -> Plan:
         """Search from where the command in flight will leave the arm, until `deadline` on `time.monotonic`."""
-        start = self._model.roll_members(state_blocks(state), state.applied[None])[0].mean(axis=0).reshape(3, JOINTS)
+        start = self._model.roll_members(state_blocks(state), state.applied[None])[0].mean(axis=0).reshape(-1, JOINTS)
         commands, positions = reference.unroll(self._arm, start, speed_cap, self._steps, now)
         objective = self._objective(start, reference, space, commands, positions, speed_cap)
         custom = self._custom if self._custom_cost else None

@@ -10,15 +10,17 @@ from surehand.errors import InputError
 from surehand.kernels.actuator import Actuator
 from surehand.kernels.limits import Limits
 from surehand.messages import JOINTS, Array
+from surehand.robot.compliance import MAX_SPEED, TRAIL, spring_step
 from surehand.robot.description import FINGER_OPENING, urdf
 from surehand.robot.limits import robot_spec
 from surehand.scene.obstacles import Obstacle
 from surehand.schema import unknown
-from surehand.settings import Settings
+from surehand.settings import READY, Settings
 
 COMMAND_DELAY = 0.003  # s
 LOAD_GYRATION = 0.03  # m, assumed: a body with mass needs an inertia, and the settings give none
 FILTER_TIME = 1 / (2 * np.pi * 100)  # s, of the arm's 100 Hz low-pass filter
+STIFF_LAG = COMMAND_DELAY + FILTER_TIME
 
 
 class Arm:
@@ -32,7 +34,9 @@ class Arm:
         self.finger_names = [f"{self.name}_finger_joint{index}" for index in (1, 2)]
         self.base_frame = f"{self.name}_link0"
         self.actuator = Actuator(
-            np.array(spec.acceleration) * settings.dynamics_factor, settings.period, COMMAND_DELAY + FILTER_TIME
+            np.array(spec.acceleration) * settings.dynamics_factor,
+            settings.period,
+            TRAIL if settings.compliant else STIFF_LAG,
         )
         tapers = np.array([[each.deceleration, each.offset, each.lower, each.upper] for each in spec.tapers])
         self.limits = Limits(
@@ -48,6 +52,8 @@ class Arm:
     def speed_cap(self, share: float = 1.0) -> Array:
         """The fastest command, rad/s: within a share of the velocity limits, and able to stop inside a window."""
         allowed = self.limits.velocity * min(share, self.settings.speed, 0.98)  # the arm overshoots a little
+        if self.settings.compliant:
+            allowed = np.minimum(allowed, MAX_SPEED)
         return np.minimum(allowed, self.actuator.acceleration * self.settings.braking_time)
 
     @cached_property
@@ -65,6 +71,12 @@ class Arm:
     def model(self) -> pin.Model:
         """Pinocchio's seven-joint model, with the declared load."""
         return self.model_holding(None)
+
+    @cached_property
+    def spring(self) -> Array:
+        """The compliant mode's prior, as `spring_step` at the ready pose."""
+        mass = pin.crba(self.model, self.model.createData(), np.array(READY))
+        return spring_step(mass, COMMAND_DELAY, self.settings.period)
 
     def load(self, held: Obstacle | None) -> pin.Inertia:
         """The declared load and a held object, as point masses in the frame of the hand's own TCP."""

@@ -25,6 +25,7 @@ from surehand.settings import Settings
 FORMAT_VERSION = 1
 COLUMNS = ["t", *(f"{name}{joint + 1}" for name in ("q", "dq", "u") for joint in range(JOINTS))]
 COLUMNS += ["verdict", "reason", "margin", "bound", "plan_ms"]
+TARGET_COLUMNS = [f"target{joint + 1}" for joint in range(JOINTS)]
 
 
 def run_tasks(paths: Sequence[Path], out: Path, changes: Mapping[str, Any]) -> bool:
@@ -76,11 +77,12 @@ def run_task(task: Task, settings: Settings, folder: Path) -> dict[str, Any]:
         raise InputError(f"--out: {folder}: {error.strerror}") from None
     with trace, Lockstep(settings, task) as stack:
         writer = csv.writer(trace)
-        writer.writerow(COLUMNS)
+        writer.writerow(COLUMNS + TARGET_COLUMNS * settings.compliant)
 
         def record(tick: Tick) -> None:
             ticks.append(tick)
-            writer.writerow(_row(tick, ticks[0].time))
+            targets = (tick.state.position + tick.state.lead).round(9).tolist() if settings.compliant else []
+            writer.writerow(_row(tick, ticks[0].time) + targets)
 
         stack.on_tick = record
         for goal in task.goals:

@@ -33,7 +33,7 @@ class Context(Schema):
             robot=settings.robot,
             backend=settings.backend,
             robot_ip=settings.hardware.robot_ip if settings.backend == "franky" else "",
-            control_mode="velocity",
+            control_mode=settings.control_mode,
             tool_mass=settings.tool.mass,
             tool_centre=settings.tool.centre,
             tool_offset=settings.tool.offset,
@@ -44,9 +44,7 @@ class Context(Schema):
 
     def changes(self) -> dict[str, Any]:
         """The settings that it stands for, by dotted name, all but the window."""
-        plain = {
-            name.replace("tool_", "tool."): value for name, value in self if name not in ("window", "control_mode")
-        }
+        plain = {name.replace("tool_", "tool."): value for name, value in self if name != "window"}
         return {"hardware.robot_ip": plain.pop("robot_ip")} | plain
 
 
@@ -93,6 +91,8 @@ class Calibration(Schema):
 def remedy(settings: Settings) -> str:
     if settings.backend == "franky":
         return "launch with commission:=true, run `surehand commission --out FILE`, then launch with calibration:=FILE"
+    if settings.compliant:
+        return "run `surehand learn --out DIR` with the same settings, and use DIR as the model"
     return "run `surehand pretrain --out DIR` with the same settings, and use DIR as the model"
 
 

@@ -186,7 +186,7 @@ class Gate:
         action = forecast.proposal.action
         if flaw := self.trust.flaw(forecast.model):
             return _fault(Reason.UNCALIBRATED, flaw)
-        values = (state.position, state.velocity, state.ramp, state.applied, state.external_torque)
+        values = (state.position, state.velocity, state.ramp, state.applied, state.lead, state.external_torque)
         if not (
             np.isfinite(values).all()
             and math.isfinite(state.payload)

@@ -11,6 +11,7 @@ from surehand.kernels.envelope import ACTION_ROW, HAND_LINEAR, ROWS, STOP_ROWS, 
 from surehand.messages import JOINTS, ArmState, Array, Prediction, Reason
 from surehand.models.ensemble import state_blocks
 from surehand.robot.arm import Arm
+from surehand.robot.compliance import settling_radius
 from surehand.safety.score import sigma
 from surehand.safety.space import NO_SLACKS, Finding, FreeSpace
 from surehand.safety.torque import overload
@@ -80,6 +81,9 @@ class TubeCheck:
 
     def _envelope(self, state: ArmState, action: Array) -> tuple[Array, Array, Array]:
         doubt = STATE_SIGMAS * np.sqrt(state.covariance[:, 0, 0])
+        if self._arm.settings.compliant:
+            speed = np.abs([state.velocity, state.ramp, state.applied, action]).max()
+            doubt = doubt + settling_radius(state.lead, (state.velocity + state.ramp) / 2, speed, self._braking.payload)
         return envelope(self._braking, state_blocks(state), state.applied, action, doubt)
 
     def judge(self, tube: Tube, speed_cap: Array) -> Finding:

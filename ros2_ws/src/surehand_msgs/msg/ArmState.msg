@@ -11,3 +11,4 @@ float64[7] applied
 string fault
 HandState hand
 float64 payload  # the undeclared mass at the TCP, kg, that best explains the external torque
+float64[7] lead  # compliant mode: the target in force up to this tick, less the position

@@ -9,3 +9,4 @@ float64[7] ramp  # the velocity that the actuator's ramp has reached
 float64[7] applied  # the command in force from this tick to the next
 string fault  # empty, or its cause and remedy
 HandState hand
+float64[7] lead  # compliant mode: the target in force up to this tick, less the position
