@@ -109,6 +109,19 @@ class WorldModel:
             self.state_size, self._unlearned_variance = state_size(arm), SPRING_STEP_VARIANCE
         return self
 
+    def roll(
+        self,
+        dynamics: Dynamics,
+        start: Floats,
+        actions: Floats,
+        members: Any,
+        noise: Floats,
+        states: Floats,
+        variances: Floats,
+    ) -> None:
+        """As `kernels.rollout.rollout`. Planner and forecasts both go through this."""
+        rollout(dynamics, start, actions, members, noise, states, variances)
+
     def particles(self, propagation: Propagation) -> Any:
         """For each particle, the range of members whose mean it follows."""
         if propagation == "point" or not self.members:
@@ -123,7 +136,7 @@ class WorldModel:
         states = np.empty((len(particles), steps, self.state_size, WIDTH), np.float32)
         variances = np.full((len(particles), steps, LEARNED_SIZE, WIDTH), self._unlearned_variance, np.float32)
         noise = np.zeros((len(particles), steps, LEARNED_SIZE), np.float32)
-        rollout(self.dynamics, start, batch, particles, noise, states, variances)
+        self.roll(self.dynamics, start, batch, particles, noise, states, variances)
         return states[..., 0].astype(float), variances[..., 0].astype(float)
 
     def predict(self, state: Array, actions: Array) -> Prediction:

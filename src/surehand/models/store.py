@@ -4,11 +4,11 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -17,30 +17,22 @@ import safetensors.numpy
 from surehand.errors import InputError
 from surehand.kernels.rollout import Dynamics
 from surehand.messages import JOINTS, Array
+from surehand.models.card import Kind, ModelCard, model_folder
 from surehand.models.ensemble import LEARNED_SIZE, Networks, WorldModel, state_size
 from surehand.models.process import Posterior, pack_posterior
-from surehand.paths import SHARE
 from surehand.robot.arm import Arm
-from surehand.schema import Positive, Schema
-from surehand.settings import ControlMode, RobotName, Settings
+from surehand.settings import Settings
 
-CARD, WEIGHTS = "model.json", "weights.safetensors"
-Kind = Literal["ensemble", "gp"]
+CARD, WEIGHTS, SOURCE = "model.json", "weights.safetensors", "model.py"
 UNSEEN = np.empty((0, LEARNED_SIZE))
 
 
-class ModelCard(Schema):
-    version: Literal[1] = 1
-    kind: Kind = "ensemble"
-    robot: RobotName
-    rate: Positive
-    control_mode: ControlMode = "velocity"
-    hash: str  # SHA-256 of the weights file
-    trained_on: str
+@dataclass(frozen=True)
+class Module:
+    """A user's torch module: the file that defines `build`, and its `state_dict()`."""
 
-
-def model_folder(settings: Settings) -> Path:
-    return Path(settings.model) if settings.model else SHARE / "config" / "models" / settings.robot
+    source: Path
+    weights: Mapping[str, Any]
 
 
 @contextmanager
@@ -66,19 +58,24 @@ def new_model_folder(out: Path) -> Iterator[Path]:
 
 
 def save_model(
-    folder: Path, learned: Networks | Posterior, settings: Settings, trained_on: str, seen: Array = UNSEEN
+    folder: Path, learned: Networks | Posterior | Module, settings: Settings, trained_on: str, seen: Array = UNSEEN
 ) -> None:
     """`seen` are (n, 14) landmarks of the training data."""
-    kind: Kind = "gp" if isinstance(learned, Posterior) else "ensemble"
-    tensors = {"seen": seen}
-    if isinstance(learned, Posterior):
+    kind: Kind = "ensemble"
+    tensors, source = {"seen": seen}, b""
+    if isinstance(learned, Module):
+        kind, source = "torch", learned.source.read_bytes()
+        tensors |= {f"module.{name}": value.detach().cpu().numpy() for name, value in learned.weights.items()}
+        (folder / SOURCE).write_bytes(source)
+    elif isinstance(learned, Posterior):
+        kind = "gp"
         tensors |= asdict(learned)
     else:
         tensors["variance_range"] = learned.variance_range
         for index, (weight, bias) in enumerate(learned.layers):
             tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
-    data = safetensors.numpy.save({name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()})
-    digest = hashlib.sha256(data).hexdigest()
+    data = safetensors.numpy.save({name: np.asarray(value, np.float32, order="C") for name, value in tensors.items()})
+    digest = hashlib.sha256(data + source).hexdigest()
     (folder / WEIGHTS).write_bytes(data)
     ModelCard(
         kind=kind,
@@ -110,14 +107,22 @@ def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
         raise InputError(f"device: cuda runs only ensembles, and {folder} is of kind {card.kind}")
     try:
         data = (folder / WEIGHTS).read_bytes()
-        if hashlib.sha256(data).hexdigest() != card.hash:
-            raise ValueError(f"its hash is not the one in {CARD}")
+        source = (folder / SOURCE).read_bytes() if card.kind == "torch" else b""
+        if hashlib.sha256(data + source).hexdigest() != card.hash:
+            raise ValueError(f"its hash{f', with {SOURCE},' if source else ''} is not the one in {CARD}")
         tensors = safetensors.numpy.load(data)
         tensors.pop("seen", None)
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError("it holds a non-finite number")
+        if card.kind == "torch":
+            from surehand.models.torch_model import TorchModel  # the other kinds need no torch
+
+            weights = {name.removeprefix("module."): value for name, value in tensors.items()}
+            return TorchModel(arm, folder / SOURCE, weights, card.hash).in_mode_of(arm)
         learned = _process(arm, tensors) if card.kind == "gp" else _networks(arm, tensors)
         return WorldModel(learned, arm.actuator, card.hash).in_mode_of(arm)
+    except InputError:
+        raise
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"model: {folder / WEIGHTS} is damaged: {error}") from None
 

@@ -1,5 +1,7 @@
 """The arm's objective: rollout and cost, as two stages that exchange a trajectory tensor."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,8 +22,16 @@ class Rollouts:
     """
 
     def __init__(
-        self, dynamics: Dynamics, particles: Floats, state_size: int, steps: int, samples: int, exact: bool = False
+        self,
+        dynamics: Dynamics,
+        particles: Floats,
+        state_size: int,
+        steps: int,
+        samples: int,
+        exact: bool = False,
+        roll: Callable[..., None] = rollout,
     ) -> None:
+        self._roll = roll
         self.start = aligned((state_size, WIDTH))
         self.noise = aligned((len(particles), steps, dynamics.variance_range.shape[1]))  # in standard deviations
         self.dynamics, self.particles = quantised(dynamics) if FAST_PAIRS and not exact else dynamics, particles
@@ -29,7 +39,7 @@ class Rollouts:
 
     def __call__(self, actions: Floats) -> Floats:
         """The (particles, steps, state, samples) trajectory tensor, which the next call overwrites."""
-        rollout(self.dynamics, self.start, actions, self.particles, self.noise, self.states, NO_VARIANCES)
+        self._roll(self.dynamics, self.start, actions, self.particles, self.noise, self.states, NO_VARIANCES)
         return self.states
 
 

@@ -57,7 +57,12 @@ class Search:
             search.optimizer, self._steps, self._samples, search.iterations, settings.seed, settings.device
         )
         self._rollouts = Rollouts(
-            model.dynamics, model.particles(search.propagation), model.state_size, self._steps, self._samples
+            model.dynamics,
+            model.particles(search.propagation),
+            model.state_size,
+            self._steps,
+            self._samples,
+            roll=model.roll,
         )
         self._weights = np.array([getattr(search.weights, term) for term in TERMS], np.float32)
         self.forget()

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from surehand.models.store import model_folder
+from surehand.models.card import model_folder
 from surehand.schema import Number, Point, Positive, Schema
 from surehand.settings import Settings
 
