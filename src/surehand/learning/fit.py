@@ -8,7 +8,7 @@ import numpy as np
 from surehand.errors import InputError
 from surehand.learning.episodes import Episode
 from surehand.learning.gaussian_process import fit_process
-from surehand.learning.linear import fit_linear
+from surehand.learning.linear import fit_linear, whitened_in_turn
 from surehand.learning.train import STEPS, fit_networks, residuals
 from surehand.messages import Array
 from surehand.models.ensemble import LEARNED_SIZE, Networks
@@ -18,7 +18,9 @@ from surehand.robot.arm import Arm
 
 LEAST_TRANSITIONS = 50
 STRETCHES, CHECKING_STRETCHES = 20, 3  # of the data: what members resample, and what is kept to check them on
-STEPS_A_TRANSITION = 2
+LEAST_STEPS, TRANSITIONS_A_STEP = 400, 2  # longer training on a minute of data only learns its noise
+# No state may claim less noise than the line leaves. Overconfidence anywhere widens the bound everywhere.
+LOG_VARIANCES = (0.0, 1.0)
 CARRIER = 20.0  # swish is the identity around this value, to within float32
 
 
@@ -37,14 +39,13 @@ def fit(arm: Arm, episodes: Sequence[Episode], kind: Kind) -> Networks | Posteri
     return fit_ensemble(inputs, targets, seed)
 
 
-def fit_ensemble(inputs: Array, targets: Array, seed: int, steps: int | None = None) -> Networks:
+def fit_ensemble(inputs: Array, targets: Array, seed: int) -> Networks:
     """An output on which the networks do worse than the line, on the last of the data, keeps only their variance."""
     weights, biases = fit_linear(inputs, targets)
     left = targets - inputs @ weights - biases
     stretches = list(zip(np.array_split(inputs, STRETCHES), np.array_split(left, STRETCHES), strict=True))
-    networks = fit_networks(
-        stretches[:-CHECKING_STRETCHES], seed, steps or min(STEPS, STEPS_A_TRANSITION * len(inputs))
-    )
+    steps = min(STEPS, max(LEAST_STEPS, len(inputs) // TRANSITIONS_A_STEP))
+    networks = fit_networks(stretches[:-CHECKING_STRETCHES], seed, steps, whitened_in_turn, LOG_VARIANCES)
     unseen, wanted = (np.vstack(part) for part in zip(*stretches[-CHECKING_STRETCHES:], strict=True))
     helps = np.square(_mean(networks, unseen) - wanted).sum(axis=0) < np.square(wanted).sum(axis=0)
     for part in networks.layers[-1]:

@@ -1,6 +1,6 @@
 """Trains a PETS-style probabilistic ensemble in torch, on what the physics prior leaves unexplained."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -28,8 +28,15 @@ LOG_VARIANCE_RANGE = (-8.0, 3.0)  # of outputs scaled to unit variance
 class Ensemble(nn.Module):
     """Swish networks that each give a mean and a bounded log variance."""
 
-    def __init__(self, sizes: Sequence[int], members: int, random: torch.Generator) -> None:
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        members: int,
+        random: torch.Generator,
+        log_variances: tuple[float, float] = LOG_VARIANCE_RANGE,
+    ) -> None:
         super().__init__()
+        self.log_variances = log_variances
         self.weights = nn.ParameterList(
             torch.randn(members, inputs, outputs, generator=random) / (2 * inputs**0.5)
             for inputs, outputs in pairwise(sizes)
@@ -41,7 +48,7 @@ class Ensemble(nn.Module):
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             inputs = torch.baddbmm(bias, functional.silu(inputs) if layer else inputs, weight)
         mean, raw = inputs.chunk(2, dim=-1)
-        low, high = LOG_VARIANCE_RANGE
+        low, high = self.log_variances
         return mean, low + functional.softplus(high - functional.softplus(high - raw) - low)
 
     def export(self, centre: Array, whitening: Array, scale: Array) -> Networks:
@@ -52,7 +59,7 @@ class Ensemble(nn.Module):
         biases[0] = biases[0] - centre @ weights[0]
         gain = np.r_[scale, np.ones_like(scale)]
         weights[-1], biases[-1] = weights[-1] * gain, biases[-1] * gain + np.r_[np.zeros_like(scale), 2 * np.log(scale)]
-        return Networks(list(zip(weights, biases, strict=True)), np.outer(np.exp(LOG_VARIANCE_RANGE), scale**2))
+        return Networks(list(zip(weights, biases, strict=True)), np.outer(np.exp(self.log_variances), scale**2))
 
 
 def residuals(arm: Arm, episode: Episode) -> tuple[Array, Array]:
@@ -76,10 +83,16 @@ def whitened(inputs: Array) -> tuple[Array, Array]:
     return inputs.mean(axis=0), axes / np.sqrt(np.maximum(variances, 0) + 1e-4)
 
 
-def fit_networks(data: Sequence[tuple[Array, Array]], seed: int, steps: int) -> Networks:
+def fit_networks(
+    data: Sequence[tuple[Array, Array]],
+    seed: int,
+    steps: int,
+    whiten: Callable[[Array], tuple[Array, Array]] = whitened,
+    log_variances: tuple[float, float] = LOG_VARIANCE_RANGE,
+) -> Networks:
     """Each member fits its own bootstrap of the (inputs, targets) pairs, by Gaussian likelihood."""
     inputs, targets = (np.vstack(part) for part in zip(*data, strict=True))
-    (centre, whitening), scale = whitened(inputs), targets.std(axis=0) + 1e-9
+    (centre, whitening), scale = whiten(inputs), targets.std(axis=0) + 1e-9
     x, y = torch.tensor((inputs - centre) @ whitening).float(), torch.tensor(targets / scale).float()
 
     random, starts = np.random.default_rng(seed), np.cumsum([0, *(len(each) for each, _ in data)])
@@ -89,7 +102,9 @@ def fit_networks(data: Sequence[tuple[Array, Array]], seed: int, steps: int) -> 
         )
         for _ in range(MEMBERS)
     ]
-    ensemble = Ensemble((x.shape[1], *HIDDEN, 2 * y.shape[1]), MEMBERS, torch.Generator().manual_seed(seed))
+    ensemble = Ensemble(
+        (x.shape[1], *HIDDEN, 2 * y.shape[1]), MEMBERS, torch.Generator().manual_seed(seed), log_variances
+    )
     optimizer = torch.optim.AdamW(ensemble.parameters(), LEARNING_RATE, weight_decay=0.01, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps)
     for _ in trange(steps, desc="training", disable=None):
