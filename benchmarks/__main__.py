@@ -11,7 +11,7 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-NAMES = ("reach", "speed", "realtime", "faults", "hardware", "clutter", "tracking")
+NAMES = ("reach", "speed", "realtime", "faults", "hardware", "clutter", "tracking", "learning", "uncertainty")
 ONLY_WHEN_NAMED = ("gpu",)
 
 
@@ -23,6 +23,8 @@ def main() -> int:
     parser.add_argument("--full", action="store_true", help="run the case counts that take over 20 minutes")
     parser.add_argument("--share", type=float, default=1.0, help="run only this share of the cases, for a quick look")
     parser.add_argument("--problems", type=Path, metavar="PATH", help="MotionBenchMaker's problems, for clutter")
+    parser.add_argument("--panda-log", type=Path, metavar="FILE", help="a real Panda's CSV log, for learning")
+    parser.add_argument("--plots", type=Path, metavar="DIR", help="where uncertainty draws its charts")
     options = parser.parse_args()
     figures = []
     for name in [options.name] if options.name else NAMES:

@@ -1,0 +1,1 @@
+"""Experiments on what uncertainty is worth, shared by the benchmarks and the notebooks."""
