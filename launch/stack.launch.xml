@@ -2,9 +2,11 @@
 <!-- The graph. Start sim.launch.xml, hardware.launch.xml or rehearsal.launch.xml, which include it. -->
 <launch>
   <arg name="robot" default="" description="The arm's model: panda or fr3."/>
+  <arg name="control_mode" default="" description="velocity or compliant."/>
   <arg name="scene" default="" description="Scene file."/>
   <arg name="model" default="" description="Model folder."/>
   <arg name="calibration" default="" description="Calibration file."/>
+  <arg name="record" default="" description="Folder in which to make a bag of the run."/>
   <arg name="source" default="" description="Who proposes actions at start-up: planner or policy."/>
   <arg name="commission" default="" description="true: move slowly inside wide margins, with no calibration."/>
   <arg name="device" default="" description="Where the planner's search runs: cpu or cuda."/>
@@ -41,9 +43,11 @@
   <set_parameter name="backend" value="$(var backend)"/>
   <set_parameter name="hardware.robot_ip" value="$(var text)$(var robot_ip)" if="$(equals $(var backend) franky)"/>
   <set_parameter name="robot" value="$(var text)$(var robot)" unless="$(equals $(var robot) $(var empty))"/>
+  <set_parameter name="control_mode" value="$(var text)$(var control_mode)" unless="$(equals $(var control_mode) $(var empty))"/>
   <set_parameter name="scene" value="$(var text)$(var scene)" unless="$(equals $(var scene) $(var empty))"/>
   <set_parameter name="model" value="$(var text)$(var model)" unless="$(equals $(var model) $(var empty))"/>
   <set_parameter name="calibration" value="$(var text)$(var calibration)" unless="$(equals $(var calibration) $(var empty))"/>
+  <set_parameter name="record" value="$(var text)$(var record)" unless="$(equals $(var record) $(var empty))"/>
   <set_parameter name="source" value="$(var text)$(var source)" unless="$(equals $(var source) $(var empty))"/>
   <set_parameter name="device" value="$(var text)$(var device)" unless="$(equals $(var device) $(var empty))"/>
   <set_parameter name="commission" value="$(var commission)" unless="$(equals $(var commission) $(var empty))"/>
@@ -58,5 +62,6 @@
     <node pkg="surehand_ros" exec="planner" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
     <node pkg="surehand_ros" exec="world_model" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
   </group>
+  <node pkg="surehand_ros" exec="recorder" namespace="$(var namespace)" output="screen" unless="$(equals $(var record) $(var empty))"/>
   <node pkg="surehand_ros" exec="transforms" namespace="$(var namespace)" output="screen" if="$(var tf)"/>
 </launch>

@@ -23,12 +23,19 @@ class Forecaster:
         self.history = History(arm.window)
         self._arm = arm
         self._past = NO_PREDICTION
-        model.predict(np.zeros((3, JOINTS)), np.zeros((1, JOINTS)))  # compiles before the first tick
+        model.predict(np.zeros(model.state_size), np.zeros((1, JOINTS)))  # compiles before the first tick
 
     def observe(self, state: ArmState) -> None:
         if self.history.add(state):
-            window = self.history.window()
-            self._past = self.model.predict(state_blocks(window.start), window.actions) if window else NO_PREDICTION
+            self._look_back()
+
+    def swap(self, model: WorldModel) -> None:
+        self.model = model
+        self._look_back()
+
+    def _look_back(self) -> None:
+        window = self.history.window()
+        self._past = self.model.predict(state_blocks(window.start), window.actions) if window else NO_PREDICTION
 
     def forecast(self, proposal: Proposal) -> Forecast | None:
         """None unless the proposal was made from the newest state: it may be late, or have overtaken its state."""

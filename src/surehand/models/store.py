@@ -1,75 +1,149 @@
 """A model on disk: a folder with model.json and weights.safetensors."""
 
 import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from surehand.errors import InputError
-from surehand.messages import JOINTS
-from surehand.models.ensemble import LEARNED_SIZE, STATE_SIZE, Networks, WorldModel
-from surehand.paths import SHARE
+from surehand.kernels.rollout import Dynamics
+from surehand.messages import JOINTS, Array
+from surehand.models.card import Kind, ModelCard, model_folder
+from surehand.models.ensemble import LEARNED_SIZE, Networks, WorldModel, state_size
+from surehand.models.process import Posterior, pack_posterior
 from surehand.robot.arm import Arm
-from surehand.schema import Positive, Schema
-from surehand.settings import RobotName, Settings
+from surehand.settings import Settings
 
-CARD, WEIGHTS = "model.json", "weights.safetensors"
-
-
-class ModelCard(Schema):
-    version: Literal[1] = 1
-    kind: Literal["ensemble"] = "ensemble"
-    robot: RobotName
-    rate: Positive
-    hash: str  # SHA-256 of the weights file
-    trained_on: str
+CARD, WEIGHTS, SOURCE = "model.json", "weights.safetensors", "model.py"
+UNSEEN = np.empty((0, LEARNED_SIZE))
 
 
-def model_folder(settings: Settings) -> Path:
-    return Path(settings.model) if settings.model else SHARE / "config" / "models" / settings.robot
+@dataclass(frozen=True)
+class Module:
+    """A user's torch module: the file that defines `build`, and its `state_dict()`."""
+
+    source: Path
+    weights: Mapping[str, Any]
 
 
-def save_model(folder: Path, networks: Networks, settings: Settings, trained_on: str) -> None:
-    tensors = {"variance_range": networks.variance_range}
-    for index, (weight, bias) in enumerate(networks.layers):
-        tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
-    data = safetensors.numpy.save({name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()})
-    digest = hashlib.sha256(data).hexdigest()
+@contextmanager
+def new_model_folder(out: Path) -> Iterator[Path]:
+    """An empty folder that becomes `out` if the block ends well, and otherwise leaves nothing."""
+    if out.exists():
+        raise InputError(f"--out: {out} exists; a model is never overwritten, so remove it or name another folder")
+    staging = None
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(dir=out.parent, prefix=".partial-"))
+        (folder := staging / "model").mkdir()
+        yield folder
+        for path in folder.iterdir():
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+        folder.rename(out)
+    except OSError as error:
+        raise InputError(f"--out: {out}: {error.strerror}") from None
+    finally:
+        if staging:
+            shutil.rmtree(staging)
+
+
+def save_model(
+    folder: Path, learned: Networks | Posterior | Module, settings: Settings, trained_on: str, seen: Array = UNSEEN
+) -> None:
+    """`seen` are (n, 14) landmarks of the training data."""
+    kind: Kind = "ensemble"
+    tensors, source = {"seen": seen}, b""
+    if isinstance(learned, Module):
+        kind, source = "torch", learned.source.read_bytes()
+        tensors |= {f"module.{name}": value.detach().cpu().numpy() for name, value in learned.weights.items()}
+        (folder / SOURCE).write_bytes(source)
+    elif isinstance(learned, Posterior):
+        kind = "gp"
+        tensors |= asdict(learned)
+    else:
+        tensors["variance_range"] = learned.variance_range
+        for index, (weight, bias) in enumerate(learned.layers):
+            tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
+    data = safetensors.numpy.save({name: np.asarray(value, np.float32, order="C") for name, value in tensors.items()})
+    digest = hashlib.sha256(data + source).hexdigest()
     (folder / WEIGHTS).write_bytes(data)
-    ModelCard(robot=settings.robot, rate=settings.rate, hash=digest, trained_on=trained_on).write(folder / CARD)
+    ModelCard(
+        kind=kind,
+        robot=settings.robot,
+        rate=settings.rate,
+        control_mode=settings.control_mode,
+        hash=digest,
+        trained_on=trained_on,
+    ).write(folder / CARD)
 
 
-def load_model(arm: Arm) -> WorldModel:
-    """The model that the settings name. A damaged one, or one for another robot or rate, is refused."""
-    settings, folder = arm.settings, model_folder(arm.settings)
+def training_landmarks(folder: Path) -> Array:
+    return safetensors.numpy.load_file(folder / WEIGHTS).get("seen", UNSEEN)
+
+
+def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
+    """By default, the model that the settings name. A damaged one, or one for another robot or rate, is refused."""
+    if arm.settings.compliant and not (folder or arm.settings.model):
+        return WorldModel.prior(arm)  # what a spring does depends on the arm's own load, so none is shipped
+    settings, folder = arm.settings, folder or model_folder(arm.settings)
     card = ModelCard.read(folder / CARD)
-    for name in ("robot", "rate"):
+    for name in ("robot", "rate", "control_mode"):
         if getattr(card, name) != getattr(settings, name):
             raise InputError(
                 f"model: {folder} is for {name} {getattr(card, name)}, not {getattr(settings, name)}; "
                 "make one for these settings with `surehand pretrain`"
             )
+    if settings.device == "cuda" and card.kind != "ensemble":
+        raise InputError(f"device: cuda runs only ensembles, and {folder} is of kind {card.kind}")
     try:
         data = (folder / WEIGHTS).read_bytes()
-        if hashlib.sha256(data).hexdigest() != card.hash:
-            raise ValueError(f"its hash is not the one in {CARD}")
-        return WorldModel(_networks(safetensors.numpy.load(data)), arm.actuator, card.hash)
-    except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
+        source = (folder / SOURCE).read_bytes() if card.kind == "torch" else b""
+        if hashlib.sha256(data + source).hexdigest() != card.hash:
+            raise ValueError(f"its hash{f', with {SOURCE},' if source else ''} is not the one in {CARD}")
+        tensors = safetensors.numpy.load(data)
+        tensors.pop("seen", None)
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise ValueError("it holds a non-finite number")
+        if card.kind == "torch":
+            from surehand.models.torch_model import TorchModel  # the other kinds need no torch
+
+            weights = {name.removeprefix("module."): value for name, value in tensors.items()}
+            return TorchModel(arm, folder / SOURCE, weights, card.hash).in_mode_of(arm)
+        learned = _process(arm, tensors) if card.kind == "gp" else _networks(arm, tensors)
+        return WorldModel(learned, arm.actuator, card.hash).in_mode_of(arm)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"model: {folder / WEIGHTS} is damaged: {error}") from None
 
 
-def _networks(tensors: dict[str, np.ndarray]) -> Networks:
+def _process(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:
+    posterior = Posterior(**{name: tensor.astype(float) for name, tensor in tensors.items()})
+    if (
+        posterior.slope.shape != (state_size(arm) + JOINTS, LEARNED_SIZE)
+        or min(*posterior.signal, *posterior.noise) <= 0
+    ):
+        raise ValueError("it is not a process of the arm")
+    return pack_posterior(posterior, arm.actuator)
+
+
+def _networks(arm: Arm, tensors: dict[str, np.ndarray]) -> Networks:
     layers = [(tensors[f"weight.{index}"], tensors[f"bias.{index}"]) for index in range(len(tensors) // 2)]
-    variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), STATE_SIZE + JOINTS
+    variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), state_size(arm) + JOINTS
     for weight, bias in layers:  # the kernel checks no bounds
         if bias.ndim != 2 or len(bias) != members or weight.shape != (members, inputs, bias.shape[1]):
             raise ValueError("its layers do not fit together")
         inputs = bias.shape[1]
     if not members or inputs != 2 * LEARNED_SIZE or variance_range.shape != (2, LEARNED_SIZE):
         raise ValueError("its outputs are not those of an arm model")
-    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-        raise ValueError("it holds a non-finite number")
     return Networks(layers, variance_range)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -12,10 +13,12 @@ from surehand.estimation.estimator import Estimator
 from surehand.messages import ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
 from surehand.models.forecaster import Forecaster
-from surehand.models.store import load_model
+from surehand.models.store import load_model, model_folder
 from surehand.planning.moves import AtOnce, Move
 from surehand.planning.planner import Planner
 from surehand.robot.arm import Arm
+from surehand.runtime.swap import load_calibrated
+from surehand.runtime.tape import Tape
 from surehand.safety.calibration import Calibration, load_calibration
 from surehand.safety.gate import Gate
 from surehand.safety.hand import GripMove, HandGoal
@@ -51,6 +54,7 @@ class Lockstep:
         self.planner = Planner(arm, scene, model, self._guide)
         self.forecaster = Forecaster(arm, model)
         self.estimator = Estimator(arm)
+        self.tape = Tape(arm, model.hash, model_folder(settings)) if settings.record else None
         self.backend = BulletBackend(arm, scene)
         self.driver = Driver(arm, self.backend)
         self.ticks = 0
@@ -85,6 +89,8 @@ class Lockstep:
         if not late:
             self.driver.accept(command)
         self.planner.hear(verdict, now)
+        if self.tape:
+            self.tape.add(now, state, verdict, self.gate.scene.world)
         if self.on_tick:
             self.on_tick(tick)
         return tick
@@ -98,6 +104,16 @@ class Lockstep:
                 self.estimator.set_held(space.world.held)
             known = known.but(layout=space.layout)
         self.planner.space = known.but(cloud=space.cloud)
+
+    def swap(self, folder: Path) -> None:
+        """Put a model and its calibration in force from the next tick, or raise an InputError and change nothing."""
+        model, calibration = load_calibrated(self.arm, folder)
+        searches = self.planner.prepare(model)
+        self.gate.trust.stage(calibration)
+        self.planner.pilot, self.planner.query = searches
+        self.forecaster.swap(model)
+        if self.tape:
+            self.tape.name_model(self.time, model.hash, folder)
 
     def edit_scene(self, **changes: Any) -> None:
         """As `World.edited`."""
@@ -122,3 +138,5 @@ class Lockstep:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.backend.close()
+        if self.tape:
+            self.tape.recorder.close()

@@ -163,6 +163,7 @@ class Gate:
             return None
         self.poll(now)
         self._decided, self._forecast_time, self._model = True, now, forecast.model
+        self.trust.follow(forecast.model)
         if not self.trust.flaw(forecast.model):
             self._adapt(forecast.past)
         verdict = self._verdict(
@@ -185,7 +186,7 @@ class Gate:
         action = forecast.proposal.action
         if flaw := self.trust.flaw(forecast.model):
             return _fault(Reason.UNCALIBRATED, flaw)
-        values = (state.position, state.velocity, state.ramp, state.applied, state.external_torque)
+        values = (state.position, state.velocity, state.ramp, state.applied, state.lead, state.external_torque)
         if not (
             np.isfinite(values).all()
             and math.isfinite(state.payload)
