@@ -87,14 +87,14 @@ class Cloud(Schema):
 class Weights(Schema):
     """The weight of each cost term."""
 
-    pose: Number = Field(1.0, ge=0, description="TCP distance from the reference.")
-    joints: Number = Field(1.0, ge=0, description="Joint distance from the reference.")
-    obstacles: Number = Field(100.0, ge=0, description="Depth inside the clearance around obstacles.")
-    self_collision: Number = Field(100.0, ge=0, description="Depth inside the clearance between links.")
-    limits: Number = Field(100.0, ge=0, description="Depth inside the joint margins.")
-    smoothness: Number = Field(0.05, ge=0, description="Squared change of velocity.")
-    stopping: Number = Field(20.0, ge=0, description="Collisions and limits on the braking tail.")
-    uncertainty: Number = Field(1.0, ge=0, description="Spread of the particles.")
+    pose: Number = Field(1.0, ge=0, le=1e6, description="TCP distance from the reference.")
+    joints: Number = Field(1.0, ge=0, le=1e6, description="Joint distance from the reference.")
+    obstacles: Number = Field(100.0, ge=0, le=1e6, description="Depth inside the clearance around obstacles.")
+    self_collision: Number = Field(100.0, ge=0, le=1e6, description="Depth inside the clearance between links.")
+    limits: Number = Field(100.0, ge=0, le=1e6, description="Depth inside the joint margins.")
+    smoothness: Number = Field(0.05, ge=0, le=1e6, description="Squared change of velocity.")
+    stopping: Number = Field(20.0, ge=0, le=1e6, description="Collisions and limits on the braking tail.")
+    uncertainty: Number = Field(1.0, ge=0, le=1e6, description="Spread of the particles.")
 
 
 class Search(Schema):
@@ -149,7 +149,7 @@ class Settings(Schema):
     speed: Number = Field(1.0, gt=0, le=1, description="Share of the velocity limits in use.")
     dynamics_factor: Number = Field(0.5, ge=0.05, le=1, description="Share of the acceleration limits in use.")
     dead_man: Number = Field(0.06, gt=0, le=0.15, description="How long the arm holds a command without the next, s.")
-    seed: int = Field(0, ge=0, lt=2**32, description="Seed of the search and of the simulator's noise.")
+    seed: int = Field(0, ge=0, le=2**32 - 1, description="Seed of the search and of the simulator's noise.")
     start: Joints = Field(READY, description="Where the simulated arm starts, rad.")
     tool: Tool = Tool()
     workspace: Workspace = Workspace()

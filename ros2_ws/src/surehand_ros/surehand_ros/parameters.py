@@ -5,9 +5,11 @@ from typing import Any
 
 from annotated_types import Ge, Gt, Le
 from pydantic.fields import FieldInfo
-from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
+from surehand.schema import unknown
 from surehand.settings import Settings, flatten
 
 ROS_OWN = ("use_sim_time", "start_type_description_service")
@@ -24,11 +26,20 @@ def declare_settings(node: Node, is_live: Callable[[str], bool]) -> Settings:
         for name, value, field in flatten(settings)
     ]
     node.declare_parameters("", declarations, ignore_override=True)
+    known = [*(name for name, _, _ in declarations), *ROS_OWN]
+
+    def refuse_unknown(parameters: list[Parameter]) -> SetParametersResult:
+        """The node allows undeclared names only so that this can offer the nearest one."""
+        causes = [unknown("setting", each.name, known) for each in parameters if each.name not in known]
+        return SetParametersResult(successful=not causes, reason="; ".join(causes))
+
+    node.add_on_set_parameters_callback(refuse_unknown)
     return settings
 
 
 def _describe(value: Any, field: FieldInfo, live: bool) -> ParameterDescriptor:
-    descriptor = ParameterDescriptor(description=field.description, read_only=not live)
+    # The settings check a live value's type themselves, and take 5 for 5.0.
+    descriptor = ParameterDescriptor(description=field.description, read_only=not live, dynamic_typing=live)
     lows = [limit.ge if isinstance(limit, Ge) else limit.gt for limit in field.metadata if isinstance(limit, Ge | Gt)]
     for low, high in zip(lows, (limit.le for limit in field.metadata if isinstance(limit, Le)), strict=False):
         if isinstance(value, float):

@@ -45,7 +45,7 @@ def workers(count: int = 1) -> futures.ThreadPoolExecutor:
 
 class Stage(Node):
     def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        super().__init__(name, allow_undeclared_parameters=True, automatically_declare_parameters_from_overrides=True)
         self.settings = declare_settings(self, self.is_live)
         self.arm = Arm(self.settings)
         self.health = Health(self.get_fully_qualified_name(), self.arm.name, self.settings.rate)
