@@ -18,6 +18,7 @@ from surehand.runtime.swap import load_calibrated
 from surehand.scene.layout import Layout, cloud_shapes
 from surehand.scene.tasks import load_scene
 from surehand_ros import topics
+from surehand_ros.frames import Frames
 from surehand_ros.planner_requests import Requests
 from surehand_ros.planner_streams import Streams
 from surehand_ros.requests import answering
@@ -33,6 +34,7 @@ class PlannerNode(Stage):
         torch.set_num_threads(1)
         self._guide_workers = workers(2)
         self._planner = Planner(self.arm, load_scene(self.settings), load_model(self.arm), self._guide_workers)
+        self._frames = Frames(self, self.arm.base_frame)
         self._streams: Streams | None = None
         self._requests: Requests | None = None
         self._publish = self.publisher(Proposal, topics.PROPOSAL)
@@ -83,7 +85,8 @@ class PlannerNode(Stage):
         self._planner.hear(verdict, time.monotonic())
         # The users' interfaces appear only once a tick has gone round, so that a client that finds them can use them.
         if not self._requests and self._planner.state and verdict.reason != Reason.STALE:
-            self._streams, self._requests = Streams(self, self._planner), Requests(self, self._planner)
+            self._streams = Streams(self, self._planner, self._frames)
+            self._requests = Requests(self, self._planner, self._frames)
             self.get_logger().info(f"ready: {self.arm.name} on {self.settings.backend}")
 
     def _on_state(self, state: ArmState) -> None:

@@ -12,15 +12,16 @@ from surehand.planning.moves import Move
 from surehand.planning.planner import Planner
 from surehand.planning.references import Timetable
 from surehand.scene.tasks import DEFAULT_TIMEOUT
+from surehand_ros.frames import Frames
 from surehand_ros.requests import answering, read_goal, read_state, read_trajectory, trajectory
 from surehand_ros.stage import Stage, workers
 from surehand_ros.wire import to_message
 
 
 class Requests:
-    def __init__(self, node: Stage, planner: Planner) -> None:
+    def __init__(self, node: Stage, planner: Planner, frames: Frames) -> None:
         self.query_worker = workers()
-        self._node, self._arm, self._planner = node, node.arm, planner
+        self._node, self._arm, self._planner, self._frames = node, node.arm, planner, frames
         node.create_service(Plan, "planner/plan", self._on_plan, callback_group=node.waiting)
         node.create_service(SelectSource, "planner/select_source", self._on_select_source)
         node.serve_action(FollowTrajectory, "planner/follow_trajectory", self._on_trajectory)
@@ -34,7 +35,7 @@ class Requests:
     async def _on_plan(self, request: Plan.Request, response: Plan.Response) -> Plan.Response:
         arm, planner, space = self._arm, self._planner, self._planner.space
         with answering(response):
-            goal, state = read_goal(arm, request.goal), read_state(arm, request.state, planner.state)
+            goal, state = read_goal(arm, self._frames, request.goal), read_state(arm, request.state, planner.state)
             cap = planner.verdict.speed_cap if planner.verdict else None
 
             def fill() -> None:
@@ -52,7 +53,7 @@ class Requests:
         timeout = handle.request.timeout or DEFAULT_TIMEOUT
         if not 0 < timeout < math.inf:
             raise InputError(f"timeout: expected a positive, finite number, got {timeout}")
-        move = self._planner.move(read_goal(self._arm, handle.request.goal), timeout)
+        move = self._planner.move(read_goal(self._arm, self._frames, handle.request.goal), timeout)
 
         def feedback() -> MoveTo.Feedback:
             return _with_errors(MoveTo.Feedback(progress=float(move.progress)), move)

@@ -15,6 +15,7 @@ from surehand.planning.moves import Move
 from surehand.planning.planner import Planner
 from surehand.scene.goals import Goal
 from surehand_ros import topics
+from surehand_ros.frames import Frames
 from surehand_ros.requests import pose_fields, read_trajectory, require_base_frame, seconds, xyz
 from surehand_ros.stage import Stage
 
@@ -22,8 +23,8 @@ GOAL_POSE = "planner/goal_pose"
 
 
 class Streams:
-    def __init__(self, node: Stage, planner: Planner) -> None:
-        self._node, self._arm, self._planner = node, node.arm, planner
+    def __init__(self, node: Stage, planner: Planner, frames: Frames) -> None:
+        self._node, self._arm, self._planner, self._frames = node, node.arm, planner, frames
         self._moves: list[Move] = []
         node.create_subscription(PoseStamped, GOAL_POSE, self._on_pose, topics.NEWEST)
         self._policy(JointState, "policy/joint_velocity", self._joint_velocity)
@@ -39,7 +40,7 @@ class Streams:
     def _on_pose(self, pose: PoseStamped) -> None:
         try:
             if move := self._planner.follow(
-                Goal.parse(pose_fields(self._arm, pose)), time.monotonic(), seconds(pose.header.stamp)
+                Goal.parse(pose_fields(self._frames, pose)), time.monotonic(), seconds(pose.header.stamp)
             ):
                 self._moves.append(move)
         except InputError as error:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pinocchio as pin
 from geometry_msgs.msg import PoseStamped
 from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
@@ -18,6 +19,7 @@ from surehand.messages import ArmState, Array
 from surehand.robot.arm import Arm
 from surehand.scene.goals import Goal
 from surehand.scene.trajectories import MAX_POINTS, Trajectory
+from surehand_ros.frames import Frames
 
 GOAL_OPTIONS = (
     "position_tolerance",
@@ -44,12 +46,22 @@ def require_base_frame(arm: Arm, header: Header, field: str) -> None:
         raise InputError(f"{field}.header.frame_id: unknown frame {header.frame_id!r}; expected {arm.base_frame!r}")
 
 
-def pose_fields(arm: Arm, stamped: PoseStamped, field: str = "pose") -> dict[str, Any]:
-    require_base_frame(arm, stamped.header, field)
-    return {"position": xyz(stamped.pose.position), "orientation": xyz(stamped.pose.orientation, "xyzw")}
+def pose_fields(frames: Frames, stamped: PoseStamped, field: str = "pose", **vectors: Any) -> dict[str, Any]:
+    """A pose's position and orientation, and any vectors along its frame's axes, in the base frame."""
+    fields = {"position": xyz(stamped.pose.position), "orientation": xyz(stamped.pose.orientation, "xyzw"), **vectors}
+    if (frame := frames.placement(stamped.header, field)) is None:
+        return fields
+    # Not normalised, so that a zero quaternion is still refused.
+    turn = pin.Quaternion(frame.rotation) * pin.Quaternion(np.array(fields["orientation"]))
+    turned = {name: (frame.rotation @ vector).tolist() for name, vector in vectors.items()}
+    return {
+        "position": frame.act(np.array(fields["position"])).tolist(),
+        "orientation": turn.coeffs().tolist(),
+        **turned,
+    }
 
 
-def read_goal(arm: Arm, goal: msg.Goal) -> Goal:
+def read_goal(arm: Arm, frames: Frames, goal: msg.Goal) -> Goal:
     fields = {name: value for name in GOAL_OPTIONS if (value := getattr(goal, name)) != 0}
     if goal.kind == msg.Goal.JOINTS:
         fields["joints"] = arm.in_joint_order(goal.joints.name, goal.joints.position, "joints").tolist()
@@ -58,7 +70,7 @@ def read_goal(arm: Arm, goal: msg.Goal) -> Goal:
     elif goal.joints.name or goal.joints.position:
         raise InputError("kind: joints are given, but the kind is not JOINTS")
     else:
-        fields |= pose_fields(arm, goal.pose)
+        fields |= pose_fields(frames, goal.pose)
         if goal.kind == msg.Goal.POSITION:
             del fields["orientation"]
     return Goal.parse(fields)

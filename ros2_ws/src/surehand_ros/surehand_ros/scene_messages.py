@@ -10,22 +10,22 @@ from surehand_msgs import msg
 
 from surehand.errors import InputError
 from surehand.messages import Array
-from surehand.robot.arm import Arm
 from surehand.scene.moveit import primitive_fields
 from surehand.scene.obstacles import MAX_OBSTACLES, MAX_TRIANGLES, Obstacle
+from surehand_ros.frames import Frames
 from surehand_ros.requests import pose_fields, xyz
 
 FLOAT_FORMATS = {PointField.FLOAT32: "f4", PointField.FLOAT64: "f8"}
 
 
-def read_obstacles(arm: Arm, messages: list[msg.Obstacle]) -> list[Obstacle]:
+def read_obstacles(frames: Frames, messages: list[msg.Obstacle]) -> list[Obstacle]:
     if len(messages) > MAX_OBSTACLES or sum(len(each.mesh.triangles) for each in messages) > MAX_TRIANGLES:
         raise InputError(f"obstacles: the limits are {MAX_OBSTACLES} obstacles and {MAX_TRIANGLES} triangles")
-    return [_read_obstacle(arm, message, f"obstacles[{index}]") for index, message in enumerate(messages)]
+    return [_read_obstacle(frames, message, f"obstacles[{index}]") for index, message in enumerate(messages)]
 
 
-def _read_obstacle(arm: Arm, message: msg.Obstacle, field: str) -> Obstacle:
-    fields = {"name": message.name, "velocity": xyz(message.velocity), "mass": message.mass}
+def _read_obstacle(frames: Frames, message: msg.Obstacle, field: str) -> Obstacle:
+    fields = {"name": message.name, "mass": message.mass}
     if message.primitive.type:
         try:
             fields |= primitive_fields(message.primitive.type, list(message.primitive.dimensions))
@@ -34,7 +34,8 @@ def _read_obstacle(arm: Arm, message: msg.Obstacle, field: str) -> Obstacle:
     if message.mesh.triangles:
         triangles = [each.vertex_indices.tolist() for each in message.mesh.triangles]
         fields["mesh"] = {"vertices": list(map(xyz, message.mesh.vertices)), "triangles": triangles}
-    return Obstacle.parse(fields | pose_fields(arm, message.pose, f"{field}.pose"), field)
+    fields |= pose_fields(frames, message.pose, f"{field}.pose", velocity=xyz(message.velocity))
+    return Obstacle.parse(fields, field)
 
 
 def read_points(cloud: PointCloud2) -> Any:

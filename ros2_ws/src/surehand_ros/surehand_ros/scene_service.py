@@ -10,6 +10,7 @@ from surehand.safety.gate import Gate
 from surehand.scene.layout import Layout
 from surehand.scene.world import World
 from surehand_ros import topics
+from surehand_ros.frames import Frames
 from surehand_ros.requests import answering
 from surehand_ros.scene_messages import read_obstacles, read_voxels, voxels_message
 from surehand_ros.stage import Stage
@@ -21,6 +22,7 @@ class SceneService:
     def __init__(self, node: Stage, gate: Gate) -> None:
         self.planner_revision = 0
         self._node, self._gate, self._scene = node, gate, gate.scene
+        self._frames = Frames(node, node.arm.base_frame)
         self._shared: World | None = None
         self._updates_begun = self._updates_done = 0
         self._world = node.create_publisher(msg.Scene, topics.SCENE, topics.LATCHED)
@@ -66,7 +68,7 @@ class SceneService:
         scene = self._scene
 
         def edited() -> tuple[World, Layout]:
-            world, obstacles = scene.world, read_obstacles(self._node.arm, request.obstacles)
+            world, obstacles = scene.world, read_obstacles(self._frames, request.obstacles)
             return world, scene.prepare(world.edited(now, obstacles, request.remove, request.allow, request.disallow))
 
         scene.check_promise(request.source, request.lifetime)
