@@ -26,6 +26,20 @@
     <choice value="true"/>
     <choice value="false"/>
   </arg>
+  <arg name="markers" default="false" description="Draw for an RViz that you start yourself.">
+    <choice value="true"/>
+    <choice value="false"/>
+  </arg>
+  <arg name="rviz" default="false" description="Open RViz2, which must be installed. It brings markers and tf.">
+    <choice value="true"/>
+    <choice value="false"/>
+  </arg>
+  <arg name="gui" default="false" description="Open PyBullet's window.">
+    <choice value="true"/>
+    <choice value="false"/>
+  </arg>
+  <let name="markers" value="true" if="$(var rviz)"/>
+  <let name="tf" value="true" if="$(var rviz)"/>
 
   <set_env name="ROS_AUTOMATIC_DISCOVERY_RANGE" value="$(var discovery)"/>
   <!-- Five thread pools would compete with the tick for the same cores. -->
@@ -64,4 +78,7 @@
   </group>
   <node pkg="surehand_ros" exec="recorder" namespace="$(var namespace)" output="screen" unless="$(equals $(var record) $(var empty))"/>
   <node pkg="surehand_ros" exec="transforms" namespace="$(var namespace)" output="screen" if="$(var tf)"/>
+  <node pkg="surehand_ros" exec="viewer" namespace="$(var namespace)" output="screen" if="$(var markers)"/>
+  <node pkg="surehand_ros" exec="rviz" namespace="$(var namespace)" output="screen" if="$(var rviz)"/>
+  <node pkg="surehand_ros" exec="window" namespace="$(var namespace)" output="screen" if="$(var gui)"/>
 </launch>

@@ -14,6 +14,7 @@ Array = NDArray[np.float64]
 
 JOINTS = 7
 HAND_OPEN = 0.08  # m between the fingers
+DRAWING_PERIOD = 0.1  # s between intents, and between drawings
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,16 @@ class Proposal:
     epoch: int
     action: Array
     scene: int = 0  # the revision that the planner has
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """What the planner means to do, as paths of the TCP, m. All is empty while no move runs."""
+
+    goal: Array = field(default_factory=lambda: np.empty(0))  # a position, then a quaternion if it has one
+    route: Array = field(default_factory=lambda: np.empty((0, 3)))
+    paths: Array = field(default_factory=lambda: np.empty((0, 0, 3)))  # the plan, then the elite rollouts
+    costs: Array = field(default_factory=lambda: np.empty(0))  # of the elites
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from setuptools import find_packages, setup
 
 PACKAGE = "surehand_ros"
 NODES = ["driver", "state_estimator", "planner", "world_model", "safety_gate", "transforms", "recorder"]
+VIEWERS = ["viewer", "window", "rviz"]
 
 # launch/ and config/ are links to the repository's folders: colcon takes data files only from inside a package.
 shared = [path for folder in ("launch", "config") for path in sorted(Path(folder).rglob("*")) if path.is_file()]
@@ -19,7 +20,7 @@ setup(
     ],
     entry_points={
         "console_scripts": [
-            *(f"{node} = {PACKAGE}.{node}:main" for node in NODES),
+            *(f"{node} = {PACKAGE}.{node}:main" for node in NODES + VIEWERS),
             "rehearsal_arm = surehand.drivers.rehearsal:main",
         ]
     },

@@ -28,6 +28,8 @@ class Result:
     cost: float
     seed_costs: Tensor  # (seeds,)
     iterations: int
+    elites: Tensor  # (steps, actions, elites) of the last iteration, the best first
+    elite_costs: Tensor
 
 
 def coloured_basis(steps: int) -> Tensor:
@@ -81,7 +83,7 @@ class Optimizer:
                 break
             mean, spread = self._update(mean, spread, batch, costs, elites)
             carried = elites[..., : self._kept]  # so the best so far is never lost
-        return Result(elites[..., 0], float(elite_costs[0]), seed_costs, iteration)
+        return Result(elites[..., 0], float(elite_costs[0]), seed_costs, iteration, elites, elite_costs)
 
 
 def _refit(mean: Tensor, spread: Tensor, batch: Tensor, costs: Tensor, elites: Tensor) -> tuple[Tensor, Tensor]:

@@ -17,7 +17,7 @@ from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.planning.custom_cost import Candidates, load_cost
 from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
-from surehand.planning.optimizers import Optimizer
+from surehand.planning.optimizers import Optimizer, Result
 from surehand.planning.references import Reference
 from surehand.planning.spheres import NEAREST_OBSTACLES, SphereModel
 from surehand.safety.space import FreeSpace
@@ -36,6 +36,7 @@ class Plan:
     iterations: int
     objective: Objective
     custom_cost: Callable[[torch.Tensor], torch.Tensor] | None  # of the batch that the objective saw last
+    result: Result
 
 
 class Search:
@@ -97,7 +98,7 @@ class Search:
         elif result.cost < float(result.seed_costs[0]) - LEAST_GAIN:
             commands = result.best.cpu().numpy().astype(float)
         self._previous = commands
-        return Plan(commands, result.iterations, objective, custom)
+        return Plan(commands, result.iterations, objective, custom, result)
 
     def _custom(self, batch: torch.Tensor) -> torch.Tensor:
         assert self._custom_cost

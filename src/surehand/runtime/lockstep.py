@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.driver import Driver
 from surehand.estimation.estimator import Estimator
-from surehand.messages import ArmState, Array, Verdict
+from surehand.messages import ArmState, Array, Forecast, Verdict
 from surehand.models.ensemble import WorldModel
 from surehand.models.forecaster import Forecaster
 from surehand.models.store import load_model, model_folder
@@ -38,6 +38,9 @@ class Tick:
     plan_seconds: float  # of the wall clock
     guide_seconds: float  # what the live graph does off the tick
     gate_seconds: float
+    estimate_seconds: float
+    forecast_seconds: float
+    forecast: Forecast
 
 
 class Lockstep:
@@ -68,10 +71,12 @@ class Lockstep:
     def step(self, action: Array | None = None, late: bool = False) -> Tick:
         """Run a tick. `action` is proposed in place of the planner's, and a `late` command misses its tick."""
         now = self.time
-        state = self.estimator.update(self.driver.tick(self.ticks))
+        measurement, measured = self.driver.tick(self.ticks), time.perf_counter()
+        state, estimated = self.estimator.update(measurement), time.perf_counter()
         assert state, "the simulator's samples are finite and in order"
         self.ticks += 1
         self.forecaster.observe(state)
+        observing = time.perf_counter() - estimated
         self._share_scene()
         guided, self._guide.seconds = self._guide.seconds, 0.0
         began = time.perf_counter()
@@ -81,11 +86,11 @@ class Lockstep:
         forecasted = time.perf_counter()
         self.gate.observe(state, now)
         decision = self.gate.decide(forecast, now) if forecast else None
-        assert decision, "nothing is lost or reordered in lockstep"
+        assert decision and forecast, "nothing is lost or reordered in lockstep"
         verdict, command = decision
         guided_now, self._guide.seconds = self._guide.seconds, 0.0
         seconds = planned - began - guided_now, guided + guided_now, time.perf_counter() - forecasted
-        tick = Tick(now, state, verdict, *seconds)
+        tick = Tick(now, state, verdict, *seconds, estimated - measured, observing + forecasted - planned, forecast)
         if not late:
             self.driver.accept(command)
         self.planner.hear(verdict, now)

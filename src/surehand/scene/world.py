@@ -46,7 +46,7 @@ class World(Scene):
         removed = {name if held and name == held.name else self.find(name, "remove").name for name in remove}
         forbidden = removed | {self.find(name, "disallow").name for name in disallow}
         return self._next(
-            scene=[*(_moved(each, time - self.time) for each in self.scene if each.name not in removed | names), *put],
+            scene=[*(moved(each, time - self.time) for each in self.scene if each.name not in removed | names), *put],
             allowed=[name for name in dict.fromkeys([*self.allowed, *allow]) if name not in forbidden],
             held=None if held and held.name in removed else held,
             time=time,
@@ -61,12 +61,12 @@ class World(Scene):
         in_hand = hand.actInv(placement(obstacle := self.find(name, "object")))
         in_hand.translation = in_hand.translation * [1, 0, 1]
         scene, allowed = [each for each in self.scene if each.name != name], set(self.allowed) - {name}
-        return self._next(scene=scene, allowed=sorted(allowed), held=_placed(obstacle, in_hand))
+        return self._next(scene=scene, allowed=sorted(allowed), held=placed(obstacle, in_hand))
 
     def let_go(self, hand: pin.SE3) -> Self:
         """Leave the held object where it is."""
         assert self.held
-        return self._next(scene=[*self.scene, _placed(self.held, hand * placement(self.held))], held=None)
+        return self._next(scene=[*self.scene, placed(self.held, hand * placement(self.held))], held=None)
 
     def _next(self, **changes: Any) -> Self:
         return self.parse(dict(self) | changes | {"revision": self.revision + 1})
@@ -76,12 +76,12 @@ def placement(obstacle: Obstacle) -> pin.SE3:
     return pin.XYZQUATToSE3(np.array(obstacle.position + obstacle.orientation))
 
 
-def _placed(obstacle: Obstacle, pose: pin.SE3) -> Obstacle:
+def placed(obstacle: Obstacle, pose: pin.SE3) -> Obstacle:
     numbers = tuple(pin.SE3ToXYZQUAT(pose).tolist())
     return obstacle.model_copy(update={"position": numbers[:3], "orientation": numbers[3:]})
 
 
-def _moved(obstacle: Obstacle, seconds: float) -> Obstacle:
+def moved(obstacle: Obstacle, seconds: float) -> Obstacle:
     if not any(obstacle.velocity):
         return obstacle
     position = np.clip(np.array(obstacle.position) + seconds * np.array(obstacle.velocity), -100, 100)

@@ -11,14 +11,16 @@ from surehand_msgs import msg
 from surehand_msgs.srv import LoadModel
 
 from surehand.errors import ErrorCode, InputError, Outcome
-from surehand.messages import ArmState, Proposal, Reason, Verdict
+from surehand.messages import DRAWING_PERIOD, ArmState, Proposal, Reason, Verdict
 from surehand.models.store import load_model
+from surehand.planning.intent import intent_of
 from surehand.planning.planner import Planner
 from surehand.runtime.swap import load_calibrated
 from surehand.scene.layout import Layout, cloud_shapes
 from surehand.scene.tasks import load_scene
 from surehand_ros import topics
 from surehand_ros.frames import Frames
+from surehand_ros.intents import intent_message
 from surehand_ros.planner_requests import Requests
 from surehand_ros.planner_streams import Streams
 from surehand_ros.requests import answering
@@ -38,6 +40,7 @@ class PlannerNode(Stage):
         self._streams: Streams | None = None
         self._requests: Requests | None = None
         self._publish = self.publisher(Proposal, topics.PROPOSAL)
+        self._intent = self.create_publisher(msg.Intent, topics.INTENT, topics.PUBLISHED)
         self.subscribe(Verdict, topics.VERDICT, self._on_verdict, topics.EVERY)
         self.subscribe(ArmState, topics.STATE, self._on_state, topics.NEWEST)
         self.on_world(topics.SCENE, lambda world: Layout(world, self.settings.workspace), self._on_layout)
@@ -83,6 +86,9 @@ class PlannerNode(Stage):
 
     def _on_verdict(self, verdict: Verdict) -> None:
         self._planner.hear(verdict, time.monotonic())
+        # A verdict ends a tick, so this is when the planner has most time to spare.
+        if verdict.tick % self.settings.ticks(DRAWING_PERIOD) == 0 and self._intent.get_subscription_count():
+            self._intent.publish(self.stamped(intent_message(intent_of(self._planner))))
         # The users' interfaces appear only once a tick has gone round, so that a client that finds them can use them.
         if not self._requests and self._planner.state and verdict.reason != Reason.STALE:
             self._streams = Streams(self, self._planner, self._frames)

@@ -13,6 +13,9 @@ SCENE = "scene/current"
 VOXELS = "scene/voxels"
 FILTERED_CLOUD = "state_estimator/voxels"
 KEPT_SCENE = "driver/scene"
+INTENT = "planner/intent"
+MARKERS = "viewer/markers"
+GOAL_MARKER = "viewer/goal"
 
 # Publishers are reliable, so that any subscriber matches. A tick's own data is not worth sending twice.
 PUBLISHED = QoSProfile(depth=10)

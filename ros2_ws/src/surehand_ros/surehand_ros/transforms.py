@@ -34,7 +34,7 @@ def main() -> int:
         program = Path(get_package_prefix(PUBLISHER), "lib", PUBLISHER, PUBLISHER)
         description = wait_for_description()
     except PackageNotFoundError:
-        print(f"tf:=true needs the ROS package {PUBLISHER}, which is not installed", file=sys.stderr)
+        print(f"tf:=true and rviz:=true need the ROS package {PUBLISHER}, which is not installed", file=sys.stderr)
         return 2
     except (KeyboardInterrupt, ExternalShutdownException):
         return 0
