@@ -34,7 +34,14 @@ def _run(arguments: argparse.Namespace) -> int:
     from surehand.runtime.run import run_tasks
 
     _one_thread()
-    return 0 if run_tasks(arguments.tasks, arguments.out, _changes(arguments)) else 1
+    return 0 if run_tasks(arguments.tasks, arguments.out, _changes(arguments), arguments.video) else 1
+
+
+def _report(arguments: argparse.Namespace) -> int:
+    from surehand.report.page import write_report
+
+    print(write_report(arguments.run, arguments.out))
+    return 0
 
 
 def _launch(arguments: argparse.Namespace) -> int:
@@ -149,6 +156,7 @@ def _parser() -> argparse.ArgumentParser:
     launch.add_argument("name", choices=["sim", "hardware", "rehearsal"])
     launch.add_argument("arguments", nargs="*", metavar="name:=value")
     run = command(_run, "Run task files in the simulator, without ROS.", settings=True)
+    run.add_argument("--video", action="store_true", help="also save clip.gif")
     run.add_argument("tasks", nargs="+", type=Path, metavar="TASK")
     run.add_argument("--out", type=Path, required=True, metavar="DIR")
     run.add_argument("--record", metavar="DIR", help="make a bag of each task in this folder")
@@ -180,6 +188,9 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--namespace", default="/", help="that stack's ROS namespace")
     for sub in (train, learn):
         sub.add_argument("--kind", choices=["ensemble", "gp"], default="ensemble", help="default: %(default)s")
+    report = command(_report, "Write one HTML page about a run.")
+    report.add_argument("run", type=Path, metavar="RUN", help="a task's folder from `surehand run`")
+    report.add_argument("--out", type=Path, metavar="FILE", help="by default, report.html in RUN")
     doctor = command(_doctor, "Check the install and, given its address, the arm. Moves nothing.")
     doctor.add_argument("address", nargs="?")
     doctor.add_argument("--robot", choices=["panda", "fr3"])

@@ -11,24 +11,23 @@ from typing import Any
 import numpy as np
 
 from surehand.errors import ErrorCode, InputError
-from surehand.messages import JOINTS, ArmState
 from surehand.models.store import load_model
 from surehand.planning.targets import Targets
 from surehand.robot.arm import Arm
+from surehand.runtime.film import Film
 from surehand.runtime.lockstep import Lockstep, Tick
+from surehand.runtime.trace import COLUMNS, TARGET_COLUMNS, lockstep_row
 from surehand.safety.calibration import load_calibration
 from surehand.safety.space import FreeSpace
 from surehand.safety.trust import Trust
 from surehand.scene.tasks import Task
 from surehand.settings import Settings
+from surehand.viewing.clip import save_clip
 
 FORMAT_VERSION = 1
-COLUMNS = ["t", *(f"{name}{joint + 1}" for name in ("q", "dq", "u") for joint in range(JOINTS))]
-COLUMNS += ["verdict", "reason", "margin", "bound", "plan_ms"]
-TARGET_COLUMNS = [f"target{joint + 1}" for joint in range(JOINTS)]
 
 
-def run_tasks(paths: Sequence[Path], out: Path, changes: Mapping[str, Any]) -> bool:
+def run_tasks(paths: Sequence[Path], out: Path, changes: Mapping[str, Any], video: bool = False) -> bool:
     """Check every task, and only then run them. Returns whether every goal was reached."""
     for stem, count in Counter(path.stem for path in paths).items():
         if count > 1:
@@ -38,7 +37,7 @@ def run_tasks(paths: Sequence[Path], out: Path, changes: Mapping[str, Any]) -> b
     checked = [_checked(path, changes) for path in paths]
     reached = True
     for path, (task, settings) in zip(paths, checked, strict=True):
-        summary = run_task(task, settings, out / path.stem)
+        summary = run_task(task, settings, out / path.stem, video)
         count = sum(goal["reached"] for goal in summary["goals"])
         print(f"{path.stem}: {count} of {len(task.goals)} goals reached in {summary['duration_s']:.2f} s")
         for index, goal in enumerate(summary["goals"]):
@@ -65,8 +64,8 @@ def _checked(path: Path, changes: Mapping[str, Any]) -> tuple[Task, Settings]:
     return task, settings
 
 
-def run_task(task: Task, settings: Settings, folder: Path) -> dict[str, Any]:
-    """Run the goals in order, write summary.json and trace.csv, and return the summary."""
+def run_task(task: Task, settings: Settings, folder: Path, video: bool = False) -> dict[str, Any]:
+    """Run the goals in order, write summary.json and trace.csv, and clip.gif if asked, and return the summary."""
     ticks: list[Tick] = []
     goals = []
     try:
@@ -76,13 +75,15 @@ def run_task(task: Task, settings: Settings, folder: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"--out: {folder}: {error.strerror}") from None
     with trace, Lockstep(settings, task) as stack:
-        writer = csv.writer(trace)
-        writer.writerow(COLUMNS + TARGET_COLUMNS * settings.compliant)
+        writer = csv.DictWriter(trace, COLUMNS + TARGET_COLUMNS * settings.compliant)
+        writer.writeheader()
+        film = Film(stack) if video else None
 
         def record(tick: Tick) -> None:
             ticks.append(tick)
-            targets = (tick.state.position + tick.state.lead).round(9).tolist() if settings.compliant else []
-            writer.writerow(_row(tick, ticks[0].time) + targets)
+            writer.writerow(lockstep_row(stack, tick, ticks[0].time))
+            if film:
+                film.add(tick)
 
         stack.on_tick = record
         for goal in task.goals:
@@ -109,17 +110,6 @@ def run_task(task: Task, settings: Settings, folder: Path) -> dict[str, Any]:
         "settings": settings.model_dump(),
     }
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    if film:
+        save_clip(folder / "clip.gif", stack.arm, film.drawings, film.period)
     return summary
-
-
-def _row(tick: Tick, first_time: float) -> list[Any]:
-    state: ArmState = tick.state
-    verdict = tick.verdict
-    joints = np.concatenate([state.position, state.velocity, state.applied]).round(9).tolist()
-    decision = [
-        "admitted" if verdict.admitted else "vetoed",
-        verdict.reason,
-        f"{verdict.margin:.6f}",
-        f"{verdict.bound:.4g}",
-    ]
-    return [round(tick.time - first_time, 6), *joints, *decision, f"{tick.plan_seconds * 1000:.3f}"]

@@ -1,0 +1,1 @@
+"""`surehand report`: one HTML page about a run."""
