@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 from PIL import Image
 
 from surehand.cli import main
+from surehand.recording.reader import read_run
+from surehand.report import bag
 from surehand.report.record import read_folder
 
 MARKUP = "<script>alert(1)</script> {{ 7 * 7 }} $x^$"
@@ -38,7 +41,7 @@ class Page(HTMLParser):
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     (task := folder / "reach.yaml").write_text(json.dumps(TASK))
-    assert main(["run", str(task), "--out", str(folder), "--video"]) == 0
+    assert main(["run", str(task), "--out", str(folder), "--video", "--record", str(folder / "bags")]) == 0
     return folder / "reach"
 
 
@@ -107,3 +110,18 @@ def test_the_clip_lasts_as_long_as_the_run_and_shows_the_arm_move(finished):
     with Image.open(finished / "clip.gif") as clip:
         assert clip.n_frames / 10 == pytest.approx(duration, abs=0.21)
         assert (arm_pixels(0) != arm_pixels(clip.n_frames - 1)).sum() > 1000
+
+
+def test_a_bag_gives_the_errors_that_the_run_itself_saw(finished):
+    (folder,) = (finished.parent / "bags").iterdir()
+    replayed, seen = bag.read_bag(folder), read_folder(finished)
+    for name in ("q1", "bound", "score", "aleatoric", "epistemic"):
+        assert replayed.column(name)[-len(seen.rows) :] == pytest.approx(seen.column(name), nan_ok=True)
+    assert main(["report", str(folder)]) == 0
+    assert len(Page(folder / "report.html").links) == 4
+
+
+def test_a_bag_is_not_replayed_with_another_model(finished, caplog):
+    (folder,) = (finished.parent / "bags").iterdir()
+    assert bag._forecaster(replace(read_run(folder), models=["0" * 64])) is None
+    assert "not the one model" in caplog.text

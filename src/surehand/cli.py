@@ -189,7 +189,7 @@ def _parser() -> argparse.ArgumentParser:
     for sub in (train, learn):
         sub.add_argument("--kind", choices=["ensemble", "gp"], default="ensemble", help="default: %(default)s")
     report = command(_report, "Write one HTML page about a run.")
-    report.add_argument("run", type=Path, metavar="RUN", help="a task's folder from `surehand run`")
+    report.add_argument("run", type=Path, metavar="RUN", help="a bag, or a task's folder from `surehand run`")
     report.add_argument("--out", type=Path, metavar="FILE", help="by default, report.html in RUN")
     doctor = command(_doctor, "Check the install and, given its address, the arm. Moves nothing.")
     doctor.add_argument("address", nargs="?")

@@ -22,7 +22,7 @@ class Forecaster:
         self.model = model
         self.history = History(arm.window)
         self._arm = arm
-        self._past = NO_PREDICTION
+        self.past = NO_PREDICTION
         model.predict(np.zeros(model.state_size), np.zeros((1, JOINTS)))  # compiles before the first tick
 
     def observe(self, state: ArmState) -> None:
@@ -35,7 +35,7 @@ class Forecaster:
 
     def _look_back(self) -> None:
         window = self.history.window()
-        self._past = self.model.predict(state_blocks(window.start), window.actions) if window else NO_PREDICTION
+        self.past = self.model.predict(state_blocks(window.start), window.actions) if window else NO_PREDICTION
 
     def forecast(self, proposal: Proposal) -> Forecast | None:
         """None unless the proposal was made from the newest state: it may be late, or have overtaken its state."""
@@ -43,4 +43,4 @@ class Forecaster:
         if state is None or (state.session, state.tick) != (proposal.session, proposal.tick):
             return None
         future = self.model.predict(state_blocks(state), stopping_actions(self._arm, state, proposal.action))
-        return Forecast(proposal, self.model.hash, future, self._past)
+        return Forecast(proposal, self.model.hash, future, self.past)

@@ -7,15 +7,17 @@ import jinja2
 import numpy as np
 
 from surehand.errors import InputError
+from surehand.recording.reader import is_bag
+from surehand.report.bag import read_bag
 from surehand.report.charts import STAGES, charts
 from surehand.report.record import Record, read_folder
 from surehand.runtime.trace import Row
 
 
 def write_report(run: Path, out: Path | None) -> Path:
-    """Write the page about a run's folder, by default into that folder, and return its path."""
-    record = read_folder(run)
-    page, out = render(record, run.resolve().name), out or run / "report.html"
+    """Write the page about a run's folder or a bag, by default into that folder, and return its path."""
+    record = read_bag(run) if is_bag(run) else read_folder(run)
+    page, out = render(record, run.resolve().name), out or (run if run.is_dir() else run.parent) / "report.html"
     try:
         out.write_text(page, encoding="utf-8", errors="replace")
     except OSError as error:

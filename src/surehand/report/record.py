@@ -59,9 +59,11 @@ class Record:
 def read_folder(folder: Path) -> Record:
     path, trace = folder / "summary.json", folder / "trace.csv"
     if not path.is_file():
-        inside = sorted(str(each.parent) for each in folder.glob("*/summary.json"))
+        inside = sorted(
+            str(each.parent) for name in ("summary.json", "metadata.yaml") for each in folder.glob(f"*/{name}")
+        )
         hint = f"; did you mean {' or '.join(inside[:3])}?" if inside else ""
-        raise InputError(f"{folder}: expected the folder of a finished run, with summary.json and trace.csv{hint}")
+        raise InputError(f"{folder}: expected a bag, or the folder of a finished run with its summary.json{hint}")
     data = read_yaml(path)
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if key in Summary.model_fields}
