@@ -26,7 +26,7 @@ needs_tf = pytest.mark.skipif(not find_spec("tf2_ros"), reason="tf2_ros comes on
 
 @pytest.fixture(scope="module")
 def stack():
-    with LiveStack() as live:
+    with LiveStack(settings={"gate.link_timeout": 2.0}) as live:
         yield live
 
 

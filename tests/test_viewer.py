@@ -90,7 +90,7 @@ def test_the_default_graph_has_no_viewer():
 
 
 def test_a_simulated_arm_is_drawn_and_follows_a_drag_only_while_someone_listens(arm):
-    with LiveStack(arguments=["markers:=true"], namespace="/left") as stack:
+    with LiveStack(arguments=["markers:=true"], settings={"gate.link_timeout": 2.0}, namespace="/left") as stack:
         client = stack.client
         client.wait(lambda: "/left/viewer" in stack.diagnostics)
         assert client.node.count_subscribers(f"/left/{topics.INTENT}") == 0
