@@ -21,5 +21,8 @@ def growth(model: WorldModel, episodes: Sequence[Episode]) -> Array:
         prediction = model.predict(state_blocks(window.start), window.actions)
         errors.append(np.square(prediction.mean - window.positions).mean(axis=1))
         spreads.append(prediction.epistemic.mean(axis=1))
-    ranks = [spearmanr(*pair).statistic for pair in zip(np.transpose(errors), np.transpose(spreads), strict=True)]
+    ranks = [
+        spearmanr(error, spread).statistic if np.ptp(spread) else 0.0  # a constant ranks nothing
+        for error, spread in zip(np.transpose(errors), np.transpose(spreads), strict=True)
+    ]
     return np.array([np.sqrt(np.mean(errors, axis=0)), np.sqrt(np.mean(spreads, axis=0)), ranks])
