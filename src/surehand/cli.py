@@ -187,7 +187,7 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--live", action="store_true", help="move the arm of a running stack, and swap its model")
     learn.add_argument("--namespace", default="/", help="that stack's ROS namespace")
     for sub in (train, learn):
-        sub.add_argument("--kind", choices=["ensemble", "gp"], default="ensemble", help="default: %(default)s")
+        sub.add_argument("--kind", choices=["ensemble", "gp"], help="default: ensemble, but gp in compliant mode")
     report = command(_report, "Write one HTML page about a run.")
     report.add_argument("run", type=Path, metavar="RUN", help="a bag, or a task's folder from `surehand run`")
     report.add_argument("--out", type=Path, metavar="FILE", help="by default, report.html in RUN")

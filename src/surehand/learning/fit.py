@@ -32,9 +32,10 @@ def transitions(arm: Arm, episodes: Sequence[Episode]) -> tuple[Array, Array]:
     return np.vstack([inputs for inputs, _ in data]), np.vstack([targets for _, targets in data])
 
 
-def fit(arm: Arm, episodes: Sequence[Episode], kind: Kind) -> Networks | Posterior:
+def fit(arm: Arm, episodes: Sequence[Episode], kind: Kind | None) -> Networks | Posterior:
+    """By default an ensemble, but on springs a process: there the members can drift apart and stall the arm."""
     (inputs, targets), seed = transitions(arm, episodes), arm.settings.seed
-    if kind == "gp":
+    if kind == "gp" or (kind is None and arm.settings.compliant):
         return fit_process(inputs, targets, fit_linear(inputs, targets), seed)
     return fit_ensemble(inputs, targets, seed)
 

@@ -48,7 +48,7 @@ class Lesson:
     out: Path
     seconds: float  # of training data
     alpha: float | None = None
-    kind: Kind = "ensemble"
+    kind: Kind | None = None
 
     def __post_init__(self) -> None:
         checked_alpha(self.alpha)

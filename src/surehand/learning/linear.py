@@ -31,7 +31,7 @@ def fit_linear(inputs: Array, targets: Array) -> tuple[Array, Array]:
 
 
 def _ridge(x: Array, y: Array) -> Array:
-    return np.linalg.solve(x.T @ x + PENALTY * len(x) * np.eye(x.shape[1]), x.T @ y)
+    return np.linalg.solve(x.T @ x + PENALTY * len(x) * np.eye(x.shape[1]), x.T @ y).astype(float)
 
 
 def whitened_in_turn(inputs: Array) -> tuple[Array, Array]:

@@ -24,7 +24,7 @@ from surehand.settings import Settings
 Say = Callable[[str], None]
 
 
-def train_model(data: Data, out: Path, kind: Kind, alpha: float | None, say: Say) -> Calibration:
+def train_model(data: Data, out: Path, kind: Kind | None, alpha: float | None, say: Say) -> Calibration:
     """Write a calibrated model, whole or not at all."""
     alpha = checked_alpha(alpha)
     with new_model_folder(out) as folder:
@@ -38,7 +38,7 @@ def train_model(data: Data, out: Path, kind: Kind, alpha: float | None, say: Say
     return calibration
 
 
-def fit_into(folder: Path, arm: Arm, episodes: Sequence[Episode], kind: Kind) -> WorldModel:
+def fit_into(folder: Path, arm: Arm, episodes: Sequence[Episode], kind: Kind | None) -> WorldModel:
     """Fit a model, save it in an empty folder, and return it as it loads from there."""
     learned = fit(arm, episodes, kind)
     origin = f"{seconds(arm, episodes):.0f} s in {len(episodes)} parts"

@@ -27,7 +27,7 @@ def compare_gates(sitting: Sitting, model: WorldModel) -> Outcomes:
     bound = calibrate(arm, model, sitting.calibration, ALPHA).bound
     errors, disagreements, _, _ = _measured(arm, model, sitting.calibration)
     factor = conformal_quantile(errors / disagreements, ALPHA)
-    outcomes = {}
+    outcomes: Outcomes = {}
     for data, episodes in (("no shift", sitting.test), ("shift", sitting.shifted)):
         errors, disagreements, sigmas, scores = _measured(arm, model, episodes)
         radii = {

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from surehand.learning.episodes import Episode
 from surehand.learning.fit import fit_ensemble, transitions
 from surehand.learning.learn import SimulatedStack, exercises, lasting
@@ -45,7 +48,7 @@ class Sitting:
         training, *others = recorded(arm.settings, (20, 25, 15), shifted=15)
         return cls(arm, transitions(arm, training), *others)
 
-    def ensemble(self, rows: Array | slice = slice(None)) -> WorldModel:
+    def ensemble(self, rows: NDArray[np.bool_] | slice = slice(None)) -> WorldModel:
         """Trained on some rows of the training data."""
         networks = fit_ensemble(self.training[0][rows], self.training[1][rows], self.arm.settings.seed)
         return WorldModel(networks, self.arm.actuator, "study").in_mode_of(self.arm)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surehand.errors import ErrorCode
 from surehand.learning.collect import provisional
@@ -23,7 +24,7 @@ CONDITIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def _unseen(positions: Array) -> Array:
+def _unseen(positions: Array) -> NDArray[np.bool_]:
     return np.linalg.norm(positions[:, :2] - READY[:2], axis=1) < RADIUS
 
 
