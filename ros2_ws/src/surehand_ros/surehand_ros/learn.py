@@ -14,6 +14,7 @@ from surehand_msgs.srv import LoadModel
 from surehand.errors import InputError
 from surehand.learning.learn import Lesson, learn
 from surehand.learning.workflow import Say
+from surehand.models.ensemble import WorldModel
 from surehand.models.store import load_model
 from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
@@ -49,7 +50,9 @@ def run(client: Client, lesson: Lesson, say: Say) -> bool:
     client.node.create_subscription(ActiveModel, topics.MODEL, announced.append, topics.LATCHED)
     client.wait(lambda: announced, topics.MODEL)
     arm = Arm(settings)
-    space, active = FreeSpace(arm, load_scene(settings), wide=True), load_model(arm, Path(announced[-1].folder))
+    space, active = FreeSpace(arm, load_scene(settings), wide=True), WorldModel.prior(arm)
+    if announced[-1].hash != active.hash:  # the compliant mode starts on its prior, which has no folder
+        active = load_model(arm, Path(announced[-1].folder))
     client.select_source("policy")
     try:
         return learn(LearningStack(client), space, active, lesson, say)
