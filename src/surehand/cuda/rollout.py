@@ -19,7 +19,8 @@ _JOINTS = tl.constexpr(JOINTS)
 _CHUNK = tl.constexpr(32)  # inputs whose weights are in shared memory at once
 # Three products of float32's halves, which keep nearly all of its precision.
 _PRECISION = tl.constexpr("tf32x3")
-BLOCK, STAGES = 64, 2
+STAGES = 2
+NARROW, WIDE = (32, 4), (128, 8)  # samples and warps in a block, for layers up to 64 units and beyond
 
 
 @triton.jit
@@ -149,11 +150,11 @@ class CudaRollouts:
         self.start = torch.zeros(size, device="cuda")
         self.noise = torch.zeros(len(particles), steps, learned, device="cuda")
         self.states = torch.zeros(shape, device="cuda")
-        self._warps = 8 if units > 64 else 4
-        self._grid = triton.cdiv(samples, BLOCK), len(particles)
-        self._work = torch.zeros(*self._grid, BLOCK, max(units, columns), device="cuda")
+        block, self._warps = WIDE if units > 64 else NARROW
+        self._grid = triton.cdiv(samples, block), len(particles)
+        self._work = torch.zeros(*self._grid, block, max(units, columns), device="cuda")
         arm, depth = len(dynamics.acceleration) > 0, len(dynamics.sizes) - 1
-        self._sizes = steps, samples, size, action_size, learned, arm, depth, used, units, columns, BLOCK
+        self._sizes = steps, samples, size, action_size, learned, arm, depth, used, units, columns, block
 
     def __call__(self, actions: Tensor) -> Tensor:
         """The trajectory tensor for contiguous (steps, action, samples) actions. The next call overwrites it."""
