@@ -13,7 +13,7 @@ from benchmarks.live import LiveStack
 from benchmarks.problems import clear_configuration, scene_between
 from benchmarks.reach import attempt
 from benchmarks.referee import Referee
-from benchmarks.trials import NODE_FAULTS, Trials, trial_figures, walled_scene
+from benchmarks.trials import NODE_FAULTS, SIMULATOR_FAULTS, Trials, trial_figures, walled_scene
 from surehand.errors import ErrorCode
 from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
@@ -127,5 +127,8 @@ def run(options: Namespace) -> Iterator[Figure]:
     scene = walled_scene(arm, SWING)
     with LiveStack(scene=scene) as stack:
         trials = Trials(stack, arm, scene, SWING)
-        done = [trials.run(fault, random) for fault in NODE_FAULTS * max(1, round(ROUNDS_OF_TRIALS * options.share))]
+        done = [
+            trials.run(fault, random)
+            for fault in (NODE_FAULTS + SIMULATOR_FAULTS) * max(1, round(ROUNDS_OF_TRIALS * options.share))
+        ]
     yield from trial_figures("live, PyBullet", arm, done)

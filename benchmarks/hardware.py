@@ -23,7 +23,7 @@ from surehand.settings import READY
 from surehand_ros.client import SurehandError, box
 from surehand_ros.commission import running_settings
 
-GOALS, ROUNDS_OF_TRIALS = 50, 4
+GOALS, ROUNDS_OF_TRIALS = 50, 5
 GOAL_RANGE, SWING = 0.9, 0.55  # rad around the ready pose
 
 

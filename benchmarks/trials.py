@@ -16,10 +16,12 @@ from surehand.robot.arm import Arm
 from surehand.scene.obstacles import Obstacle, Scene
 from surehand.settings import READY
 
-# The driver's own death ends a simulated arm with it, and franky-sim only imitates the reflex that a real one has.
-NODE_FAULTS = [(how, node) for how in ("kill", "freeze") for node in NODES if (how, node) != ("kill", "driver")]
+# A simulated arm dies with its driver. franky-sim only imitates the reflex with which a real one answers a
+# driver that is dead, frozen or cut off.
+NODE_FAULTS = [(how, node) for how in ("kill", "freeze") for node in NODES if node != "driver"]
+SIMULATOR_FAULTS = [("freeze", "driver")]
 ARM_FAULTS = [("reflex", "arm"), ("user stop", "arm"), ("push", "arm")]
-IMITATED_FAULTS = [("kill", "driver"), ("cut the link to", "arm")]
+IMITATED_FAULTS = [("freeze", "driver"), ("kill", "driver"), ("cut the link to", "arm")]
 FAULT_TIME = 1.0  # s
 WALL_GAP = 0.015  # m beyond each end of the swing
 PUSH = [0, 0, 0, 0, 0, 14.0, 0]  # N m

@@ -167,7 +167,7 @@ def test_an_arm_that_leaves_its_tube_is_stopped_on_that_tick(stack):
 
 def test_a_contact_latches_until_it_is_gone_and_reset(stack):
     move = stack.planner.move(FAR)
-    steps(stack, 15)
+    steps(stack, 30)
     stack.backend.push = np.array([0, 0, 0, 0, 0, 11.0, 0])
     assert "unexpected contact" in stack.finish(move).outcome.message
     assert "still there" in stack.gate.reset()
@@ -176,6 +176,7 @@ def test_a_contact_latches_until_it_is_gone_and_reset(stack):
     assert stack.gate.reset() == ""
     assert not any(tick.state.applied.any() for tick in steps(stack, 10))
     assert stack.move_to(Goal(joints=READY)).outcome.code == ErrorCode.SUCCESS
+    assert stack.gate.trust.adaptation.multiplier < 2  # the blow is no evidence against the model
 
 
 def test_a_stream_that_kept_running_does_not_restart_the_arm(stack):

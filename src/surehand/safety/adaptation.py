@@ -19,10 +19,12 @@ class Adaptation:
         self._decay = LEAST_RISE ** (-alpha / 2)
         self._window = window
         self._windows_at_a_crawl = 0
+        self._earlier: deque[float] = deque(maxlen=window)  # the multiplier before each of the last updates
         self._recent: deque[bool] = deque(maxlen=RECENT_WINDOWS)
 
     def update(self, excess: float, moving: bool) -> None:
         """Take in a finished window, by its score as a multiple of the calibrated bound."""
+        self._earlier.append(self.multiplier)
         missed = not excess <= self.multiplier
         crawling = self.multiplier > MAX_MULTIPLIER / LEAST_RISE
         self._windows_at_a_crawl = self._windows_at_a_crawl + 1 if crawling else 0
@@ -35,6 +37,10 @@ class Adaptation:
             self.multiplier = min(MAX_MULTIPLIER, LEAST_RISE * excess)
         elif moving:
             self.multiplier = max(1.0, self.multiplier * self._decay)
+
+    def excuse(self) -> None:
+        """Take back the misses of the last window: something struck or stopped the arm, which no model foresees."""
+        self.multiplier = min(self.multiplier, self._earlier[0]) if self._earlier else self.multiplier
 
     def forgive(self) -> None:
         """Let the arm try its crawl again. The tube stays as wide."""

@@ -42,7 +42,7 @@ class Gate:
         self._model: str | None = None
         self._decided = True
         self._left_tube = False
-        self._contact_ticks = 0
+        self._contact_ticks = self._ticks_unlatched = 0
         self._state_time = 0.0
         self._forecast_time: float | None = None  # None until forecasts flow, and again once they have ceased
         self._motion_time = -math.inf
@@ -134,6 +134,8 @@ class Gate:
     def _set_latch(self, reason: Reason, detail: str) -> None:
         if self.latch is None:
             self.latch = _fault(reason, detail)
+            if reason in (Reason.FAULT, Reason.CONTACT, Reason.LINK_LOST):
+                self.trust.adaptation.excuse()
             self._new_epoch()
 
     def stop(self) -> None:
@@ -175,7 +177,8 @@ class Gate:
 
     def _adapt(self, past: Prediction) -> None:
         window, trust = self._history.window(), self.trust
-        if window and _is_sound(past, window.actions) and not self.latch:
+        self._ticks_unlatched = 0 if self.latch else self._ticks_unlatched + 1
+        if window and _is_sound(past, window.actions) and self._ticks_unlatched >= self._arm.window:
             excess = score(window, past, self._arm.settings.period) / trust.calibrated_bound
             trust.adaptation.update(excess, is_moving(window))
         if trust.adaptation.exhausted:
