@@ -17,6 +17,7 @@ from surehand.safety.space import NO_SLACKS, Finding, FreeSpace
 from surehand.safety.torque import overload
 
 STATE_SIGMAS = 5.0
+HAND_SPEED_SHARE = 0.94  # of the hand's limits, as a loaded arm overshoots its command
 ESCAPE_SPEED = 0.06  # rad/s
 FLIGHT_ROWS = (0, ACTION_ROW + 1, ACTION_ROW + 3, ROWS - 1)  # of the envelope: stretches checked each in its own time
 REPORTED_SLACK = 0.25  # a margin beyond this is reported as this
@@ -124,7 +125,9 @@ class TubeCheck:
 
     def _too_fast(self, tube: Tube) -> Finding | None:
         arm = self._arm
-        slack, which = worst_speed(arm.limits, arm.chain, tube.envelope.path, tube.velocities, tube.envelope.radii)
+        linear, angular = HAND_SPEED_SHARE * arm.limits.hand_linear, HAND_SPEED_SHARE * arm.limits.hand_angular
+        limits = arm.limits._replace(hand_linear=linear, hand_angular=angular)
+        slack, which = worst_speed(limits, arm.chain, tube.envelope.path, tube.velocities, tube.envelope.radii)
         if slack >= 0:
             return None
         name, unit = (
