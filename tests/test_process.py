@@ -75,11 +75,11 @@ def test_moments_over_a_horizon_stay_near_monte_carlo(posterior):
 
 
 def test_the_kernels_particles_lean_by_the_posteriors_deviation(posterior):
-    rollouts = Rollouts(pack_posterior(posterior, None), np.array([[each, each + 1] for each in range(5)]), 2, 4, 16)
-    actions = np.random.default_rng(0).uniform(-2, 2, (4, 1, 16)).astype(np.float32)
+    rollouts = Rollouts(pack_posterior(posterior, None), np.array([[each, each + 1] for each in range(5)]), 2, 4, 32)
+    actions = np.random.default_rng(0).uniform(-2, 2, (4, 1, 32)).astype(np.float32)
     rollouts.noise[:] = 0.5
     for particle, leaning in zip(rollouts(actions), leanings(5, 2), strict=True):
-        states = np.zeros((16, 2))
+        states = np.zeros((32, 2))
         for action in actions:
             mean, epistemic = posterior.predict(np.hstack([states, action.T]))
             states += mean + leaning * np.sqrt(epistemic) + 0.5 * np.sqrt(posterior.noise)

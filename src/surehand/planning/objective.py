@@ -31,14 +31,22 @@ class Rollouts:
         exact: bool = False,
         roll: Callable[..., None] = rollout,
     ) -> None:
+        if samples != padded(samples):  # the kernels check no bounds
+            raise ValueError(f"the number of samples must be a multiple of {WIDTH}")
         self._roll = roll
         self.start = aligned((state_size, WIDTH))
         self.noise = aligned((len(particles), steps, dynamics.variance_range.shape[1]))  # in standard deviations
         self.dynamics, self.particles = quantised(dynamics) if FAST_PAIRS and not exact else dynamics, particles
         self.states = aligned((len(particles), steps, state_size, samples))
 
+    def check(self, actions: Floats) -> None:
+        _, steps, _, samples = self.states.shape
+        if actions.shape[::2] != (steps, samples):
+            raise ValueError(f"expected {steps} steps of {samples} samples, a multiple of {WIDTH}, got {actions.shape}")
+
     def __call__(self, actions: Floats) -> Floats:
         """The (particles, steps, state, samples) trajectory tensor, which the next call overwrites."""
+        self.check(actions)
         self._roll(self.dynamics, self.start, actions, self.particles, self.noise, self.states, NO_VARIANCES)
         return self.states
 
@@ -55,8 +63,7 @@ class Objective:
 
     def terms(self, actions: Floats) -> Floats:
         """The (TERMS, samples) weighted costs."""
-        if actions.shape[-1] != padded(actions.shape[-1]):
-            raise ValueError(f"the number of samples must be a multiple of {WIDTH}")
+        self.rollouts.check(actions)
         terms = np.empty((len(TERMS), actions.shape[-1]), np.float32)
         make_feasible(actions, self.problem.ramp, *self.limits)
         cost_terms(self.problem, self.rollouts(actions), actions, terms)
