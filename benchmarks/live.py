@@ -67,11 +67,12 @@ class LiveStack:
 
     def __enter__(self) -> Self:
         with self._cleanup:
+            # Clients close after the graph: Fast DDS can crash if a subscription goes while its data is arriving.
+            self._clients = self._cleanup.enter_context(ExitStack())
             self.graph = self._cleanup.enter_context(
                 Graph(self.processes, self._cleanup.enter_context((self.folder / "log").open("a")))
             )
             self.connect()
-            self._cleanup.callback(lambda: self.client.close())
             if self._wait:
                 self.wait_until_ready()
             self._cleanup = self._cleanup.pop_all()
@@ -84,7 +85,7 @@ class LiveStack:
 
     def connect(self) -> None:
         """Make a new client."""
-        self.client = Client(self.namespace, PATIENCE, self.domain)
+        self.client = self._clients.enter_context(Client(self.namespace, PATIENCE, self.domain))
         node = self.client.node
         node.create_subscription(msg.Measurement, topics.MEASUREMENT, self._on_measurement, topics.EVERY)
         node.create_subscription(
@@ -156,6 +157,5 @@ class LiveStack:
         gate = f"{self.namespace.rstrip('/')}/safety_gate"
         self.client.wait(lambda: float(self.diagnostics.get(gate, {}).get("rate_hz", 0)) > 0 or self._died())
         self.client.wait(lambda: name != "planner" or self.log.count("ready:") > readied)
-        self.client.close()  # DDS would go on offering it the dead node's services for a while
-        self.connect()
+        self.connect()  # DDS would go on offering the old client the dead node's services for a while
         self.client.wait_until_ready()

@@ -31,15 +31,16 @@ def test_moves_survive_delay_and_loss_and_a_partition_stops_the_arm():
 def scenario():
     # These namespaces have no other link, and without this Fast DDS would go round the cable through shared memory.
     os.environ.update(FASTDDS_BUILTIN_TRANSPORTS="UDPv4", ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET")
-    shared = {"settings": {"gate.link_timeout": 1.5}, "domain": free_domain()}
+    shared = {"settings": {"gate.link_timeout": 1.5}, "domain": free_domain(), "wait": False}
     stack, far = (
         LiveStack(arguments=[f"nodes:={part}", "discovery:=SUBNET"], **shared) for part in ("control", "planning")
     )
     planning = Graph(replace(process, env=process.env | AN_HOUR_BEHIND) for process in far.processes)
     assert set(planning.processes) == {"planner", "world_model"}
     with closing(Cable()) as cable, ExitStack() as running:
-        cable.hosts[1].run(running.enter_context, planning)
         cable.hosts[0].run(running.enter_context, stack)
+        cable.hosts[1].run(running.enter_context, planning)
+        stack.wait_until_ready()
         client, proposals = stack.client, []
         client.node.create_subscription(msg.Proposal, topics.PROPOSAL, proposals.append, topics.NEWEST)
 
