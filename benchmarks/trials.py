@@ -15,6 +15,7 @@ from surehand.errors import ErrorCode
 from surehand.robot.arm import Arm
 from surehand.scene.obstacles import Obstacle, Scene
 from surehand.settings import READY
+from surehand_ros.client import checked
 
 # A simulated arm dies with its driver. franky-sim only imitates the reflex with which a real one answers a
 # driver that is dead, frozen or cut off.
@@ -68,8 +69,7 @@ class Trials:
         stack, acceleration = self._stack, self._arm.actuator.acceleration[0]
         while (cruise := self._cruise(random)) is None:
             pass
-        handle, last = cruise
-        result = handle.get_result_async()
+        result, last = cruise
         speed, start = (
             abs(last.velocity[0]),
             last.position[0] + last.velocity[0] * (time.monotonic() - stack.measured_at),
@@ -100,11 +100,16 @@ class Trials:
         if abs(stack.position[0]) < 0.3 * self._swing:
             stack.client.move_to(joints=_swung(-side * self._swing))
         handle, place = stack.start_move(joints=_swung(side * self._swing)), random.uniform(0.15, 0.45) * self._swing
-        stack.client.wait(lambda: side * stack.position[0] > place)
+        result = handle.get_result_async()
+        stack.client.wait(lambda: side * stack.position[0] > place or result.done())
+        if result.done() and result.result().result.error_code:
+            print(f"  a swing ended before its fault: {result.result().result.error_msg}")
+            checked(stack.client.finish(stack.start_move(joints=READY)))
+            return None
         recent = [each.applied[0] for each in list(stack.measurements)[-3:]]
         if np.ptp(recent) < 0.01 * abs(recent[0]):
-            return handle, stack.measurements[-1]
-        stack.client.finish(handle)
+            return result, stack.measurements[-1]
+        stack.client.wait(result.done)
         return None
 
     def _inject(self, how: str, node: str) -> Callable[[], Any]:
