@@ -4,6 +4,7 @@ import multiprocessing
 import operator
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,5 +36,5 @@ def figure(name: str, value: float, unit: str = "", target: str | None = None) -
 
 def in_parallel(function: Callable[[Any], Any], cases: Sequence[Any], label: str) -> list[Any]:
     """One process a core, so that each case has a core to itself."""
-    with multiprocessing.get_context("spawn").Pool(len(os.sched_getaffinity(0))) as pool:
-        return list(tqdm(pool.imap(function, cases), label, len(cases), disable=None, leave=False))
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")) as pool:
+        return list(tqdm(pool.map(function, cases), label, len(cases), disable=None, leave=False))

@@ -9,6 +9,8 @@ import numpy as np
 from benchmarks.figures import Figure, figure, in_parallel
 from benchmarks.problems import clear_configuration, scene_between
 from benchmarks.referee import Referee
+from surehand.kernels.envelope import hand_shares
+from surehand.kernels.follow import HAND_SHARE
 from surehand.learning.calibrate import scores
 from surehand.learning.collect import collect
 from surehand.learning.episodes import moving_windows, stop_windows
@@ -90,9 +92,6 @@ def _reach(case: tuple[str, int, int]) -> Attempt:
 
 def _fresh_scores(case: tuple[str, int]) -> list[tuple[Array, Array]]:
     """For each fresh episode, the scores of its windows in motion and of its stops from full speed."""
-    from surehand.kernels.envelope import hand_share
-    from surehand.kernels.follow import HAND_SHARE
-
     settings = Settings(robot=case[0])
     arm, calibration = Arm(settings), load_calibration(settings)
     model, cap, results = load_model(arm), arm.speed_cap(calibration.speed), []
@@ -101,46 +100,50 @@ def _fresh_scores(case: tuple[str, int]) -> list[tuple[Array, Array]]:
             window
             for window in stop_windows(arm, episode)
             if np.abs(window.actions[arm.hold] / cap).max() >= FULL_SPEED
-            or hand_share(arm.limits, arm.chain, window.positions[arm.hold], window.actions[arm.hold])
-            >= FULL_SPEED * HAND_SHARE
+            or hand_shares(arm.limits, arm.chain, window.positions, window.actions)[arm.hold] >= FULL_SPEED * HAND_SHARE
         ]
         results.append((scores(arm, model, moving_windows(arm, episode)), scores(arm, model, fast)))
     return results
 
 
+def goal_figures(robot: str, options: Namespace) -> Iterator[Figure]:
+    cases = [(robot, options.seed, index) for index in range(round(GOALS * options.share))]
+    attempts = in_parallel(_reach, cases, robot)
+    for index, each in enumerate(attempts):
+        if not each.solved(0.002, 1):
+            print(f"  {robot} goal {index}: {each.message or each.broken_limit or each.miss}")
+    plan_ms = 1000 * np.concatenate([each.plan_seconds for each in attempts])
+    guide_ms = 1000 * np.array([each.guide_seconds for each in attempts])
+    yield figure(
+        f"{robot}: at rest within 2 mm and 1°",
+        100 * np.mean([each.solved(0.002, 1) for each in attempts]),
+        "%",
+        ">= 97",
+    )
+    yield figure(f"{robot}: median time", np.median([each.seconds for each in attempts]), "s", "< 3")
+    yield figure(f"{robot}: runs with a contact", sum(each.contact for each in attempts), "", "= 0")
+    yield figure(f"{robot}: runs with a broken limit", sum(bool(each.broken_limit) for each in attempts), "", "= 0")
+    yield figure(f"{robot}: ticks vetoed", 100 * sum(each.vetoed for each in attempts) / len(plan_ms), "%", "< 1")
+    yield figure(f"{robot}: largest motion while holding", 1000 * max(each.creep for each in attempts), "mrad", "< 0.1")
+    yield figure(f"{robot}: planning, p50", np.median(plan_ms), "ms")
+    yield figure(f"{robot}: planning, p99", np.percentile(plan_ms, 99), "ms", "<= 10")
+    yield figure(f"{robot}: guide, off the tick, p50", np.median(guide_ms), "ms")
+    yield figure(f"{robot}: guide, off the tick, p99", np.percentile(guide_ms, 99), "ms")
+
+
+def coverage_figures(robot: str, options: Namespace) -> Iterator[Figure]:
+    batches = range(max(2, round(FRESH_BATCHES * options.share)))
+    cases = [(robot, FRESH_SEEDS + 1000 * options.seed + batch) for batch in batches]
+    episodes = [episode for batch in in_parallel(_fresh_scores, cases, "coverage") for episode in batch]
+    bound = load_calibration(Settings(robot=robot)).bound
+    for kind, name in enumerate(("windows", "stops from full speed")):
+        of_kind = [episode[kind] for episode in episodes]
+        share, lower = coverage(of_kind, bound)
+        yield figure(f"{robot}: coverage of {sum(map(len, of_kind))} {name}", 100 * share, "%", ">= 99")
+        yield figure(f"{robot}: coverage of {name}, lower 95% limit", 100 * lower, "%", ">= 99")
+
+
 def run(options: Namespace) -> Iterator[Figure]:
     for robot in ("panda", "fr3"):
-        cases = [(robot, options.seed, index) for index in range(round(GOALS * options.share))]
-        attempts = in_parallel(_reach, cases, robot)
-        for index, each in enumerate(attempts):
-            if not each.solved(0.002, 1):
-                print(f"  {robot} goal {index}: {each.message or each.broken_limit or each.miss}")
-        plan_ms = 1000 * np.concatenate([each.plan_seconds for each in attempts])
-        guide_ms = 1000 * np.array([each.guide_seconds for each in attempts])
-        yield figure(
-            f"{robot}: at rest within 2 mm and 1°",
-            100 * np.mean([each.solved(0.002, 1) for each in attempts]),
-            "%",
-            ">= 97",
-        )
-        yield figure(f"{robot}: median time", np.median([each.seconds for each in attempts]), "s", "< 3")
-        yield figure(f"{robot}: runs with a contact", sum(each.contact for each in attempts), "", "= 0")
-        yield figure(f"{robot}: runs with a broken limit", sum(bool(each.broken_limit) for each in attempts), "", "= 0")
-        yield figure(f"{robot}: ticks vetoed", 100 * sum(each.vetoed for each in attempts) / len(plan_ms), "%", "< 1")
-        yield figure(
-            f"{robot}: largest motion while holding", 1000 * max(each.creep for each in attempts), "mrad", "< 0.1"
-        )
-        yield figure(f"{robot}: planning, p50", np.median(plan_ms), "ms")
-        yield figure(f"{robot}: planning, p99", np.percentile(plan_ms, 99), "ms", "<= 10")
-        yield figure(f"{robot}: guide, off the tick, p50", np.median(guide_ms), "ms")
-        yield figure(f"{robot}: guide, off the tick, p99", np.percentile(guide_ms, 99), "ms")
-
-        batches = range(max(2, round(FRESH_BATCHES * options.share)))
-        cases = [(robot, FRESH_SEEDS + 1000 * options.seed + batch) for batch in batches]
-        episodes = [episode for batch in in_parallel(_fresh_scores, cases, "coverage") for episode in batch]
-        bound = load_calibration(Settings(robot=robot)).bound
-        for kind, name in enumerate(("windows", "stops from full speed")):
-            of_kind = [episode[kind] for episode in episodes]
-            share, lower = coverage(of_kind, bound)
-            yield figure(f"{robot}: coverage of {sum(map(len, of_kind))} {name}", 100 * share, "%", ">= 99")
-            yield figure(f"{robot}: coverage of {name}, lower 95% limit", 100 * lower, "%", ">= 99")
+        yield from goal_figures(robot, options)
+        yield from coverage_figures(robot, options)
