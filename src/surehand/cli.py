@@ -55,7 +55,7 @@ def _pretrain(arguments: argparse.Namespace) -> int:
     from surehand.settings import Settings
 
     _one_thread()
-    calibration = pretrain(Settings().override(_changes(arguments)), arguments.out)
+    calibration = pretrain(Settings().override(_changes(arguments)), arguments.out, alpha=arguments.alpha)
     print(f"{arguments.out}: {calibration.summary()}")
     return 0
 
@@ -162,6 +162,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--record", metavar="DIR", help="make a bag of each task in this folder")
     pretrain = command(_pretrain, "Train and calibrate a model in the simulator.", settings=True)
     pretrain.add_argument("--robot", choices=["panda", "fr3"])
+    pretrain.add_argument("--alpha", type=float, default=0.01, metavar="A", help="the miss rate to calibrate for")
     pretrain.add_argument("--out", type=Path, required=True, metavar="DIR")
     train = command(_train, "Make a calibrated model from bags or CSV logs.", settings=True)
     train.add_argument("--out", type=Path, required=True, metavar="MODEL")

@@ -25,8 +25,11 @@ def pretrain(
     out: Path,
     episodes: tuple[int, int] = (TRAINING_EPISODES, CALIBRATION_EPISODES),
     steps: int = STEPS,
+    alpha: float = DEFAULT_ALPHA,
 ) -> Calibration:
     """Write a model folder, whole or not at all."""
+    if not 0.001 <= alpha <= 0.5:
+        raise InputError(f"--alpha: {alpha} is not between 0.001 and 0.5")
     if settings.backend != "pybullet":
         raise InputError("backend: pretraining runs in the simulator; commission a real arm instead")
     arm = Arm(settings)
@@ -41,9 +44,7 @@ def pretrain(
             landmarks(training),
         )
         model = load_model(arm, folder)
-        calibration = calibrate(
-            arm, model, _episodes(settings, model, episodes[1], 2 * settings.seed + 1), DEFAULT_ALPHA
-        )
+        calibration = calibrate(arm, model, _episodes(settings, model, episodes[1], 2 * settings.seed + 1), alpha)
         calibration.write(folder / CALIBRATION)
     return calibration
 
