@@ -13,6 +13,7 @@ from surehand.learning.excitation import Excitation
 from surehand.messages import JOINTS, ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
 from surehand.safety.calibration import Calibration
+from surehand.safety.conformal import check_alpha
 from surehand.safety.space import FreeSpace
 from surehand.safety.trust import TRIAL_STEP
 
@@ -50,8 +51,7 @@ def commission(
     stack: Stack, space: FreeSpace, model: WorldModel, alpha: float, report: Callable[[str], None]
 ) -> Iterator[Calibration]:
     """Yields each stage's calibration. The last is left in force. `space` has the wide margins."""
-    if not 0.001 <= alpha <= 0.5:
-        raise InputError(f"--alpha: {alpha} is not between 0.001 and 0.5")
+    check_alpha(alpha)
     arm, (state, verdict) = space.arm, stack.next_tick()
     amplitude = clear_amplitude(space, state.position)
     report(f"Each joint will swing by up to {amplitude} rad.")

@@ -14,6 +14,7 @@ from surehand.models.ensemble import WorldModel
 from surehand.models.store import load_model, new_model_folder, save_model
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import CALIBRATION, Calibration
+from surehand.safety.conformal import check_alpha
 from surehand.safety.trust import DEFAULT_ALPHA
 from surehand.settings import Settings
 
@@ -28,8 +29,7 @@ def pretrain(
     alpha: float = DEFAULT_ALPHA,
 ) -> Calibration:
     """Write a model folder, whole or not at all."""
-    if not 0.001 <= alpha <= 0.5:
-        raise InputError(f"--alpha: {alpha} is not between 0.001 and 0.5")
+    check_alpha(alpha)
     if settings.backend != "pybullet":
         raise InputError("backend: pretraining runs in the simulator; commission a real arm instead")
     arm = Arm(settings)

@@ -17,7 +17,7 @@ from surehand.models.ensemble import WorldModel
 from surehand.models.store import CARD, Kind, ModelCard, load_model, new_model_folder, save_model, training_landmarks
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import CALIBRATION, Calibration
-from surehand.safety.conformal import calibrated_bound
+from surehand.safety.conformal import calibrated_bound, check_alpha
 from surehand.safety.trust import DEFAULT_ALPHA
 from surehand.settings import Settings
 
@@ -95,8 +95,8 @@ def seconds(arm: Arm, episodes: Sequence[Episode]) -> float:
 
 
 def checked_alpha(alpha: float | None) -> float:
-    if alpha is not None and not 0.001 <= alpha <= 0.5:
-        raise InputError(f"--alpha: {alpha} is not between 0.001 and 0.5")
+    if alpha is not None:
+        check_alpha(alpha)
     return alpha or DEFAULT_ALPHA
 
 

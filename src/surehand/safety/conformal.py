@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from surehand.errors import InputError
 from surehand.messages import Array
 
 RESAMPLES = 1000
@@ -38,3 +39,8 @@ def coverage(episodes: Sequence[Array], bound: float) -> tuple[float, float]:
     episodes = [(scores <= bound).astype(float) for scores in episodes if len(scores)]
     shares = [covered.mean() for covered in resampled(episodes)]
     return float(np.concatenate(episodes).mean()), float(np.quantile(shares, 1 - CONFIDENCE))
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0.001 <= alpha <= 0.5:
+        raise InputError(f"--alpha: {alpha} is not between 0.001 and 0.5")

@@ -8,6 +8,7 @@ import numpy as np
 import pinocchio as pin
 from pydantic import Field
 
+from surehand.drivers.hand import MAX_FORCE
 from surehand.errors import ErrorCode, InputError, Outcome
 from surehand.kernels.kinematics import tcp_poses
 from surehand.messages import HAND_OPEN, ArmState, Grip, HandState
@@ -17,7 +18,6 @@ from surehand.scene.layout import half_size
 from surehand.scene.world import placement
 from surehand.schema import Number, Schema
 
-MAX_FORCE = 70.0  # N
 GRASP_REACH = 0.015  # m from the TCP within which an object counts as between the fingers
 WIDTH_TOLERANCE = 0.003  # m
 LONGEST_GRIP = 10.0  # s
