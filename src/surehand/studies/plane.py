@@ -14,6 +14,7 @@ from surehand.models.moments import propagate_moments
 from surehand.models.process import PARTICLES, pack_posterior
 from surehand.planning.objective import Rollouts
 from surehand.planning.optimizers import Method, Optimizer
+from surehand.planning.receding import Receding
 
 PERIOD, SUBSTEPS, TIME_LIMIT = 0.2, 4, 6.0  # s, within a step, s
 RADIUS, ARRIVAL = 0.45, 0.1  # m: of the unseen disc, and around the goal
@@ -81,7 +82,7 @@ class Plane:
         return np.array(path[1:])
 
     def _costs(self, position: Array, batch: Tensor, propagation: str) -> Tensor:
-        actions = batch.clamp_(-1, 1).numpy()
+        actions = batch.numpy()
         if propagation == "moments":
             means, covariances = propagate_moments(self.posterior, position, actions.swapaxes(1, 2).astype(float))
             variances = np.maximum(np.trace(covariances, axis1=2, axis2=3), 0)
@@ -95,13 +96,13 @@ class Plane:
     def cross(self, condition: Condition) -> Crossing:
         random = np.random.default_rng(self._seed)
         optimizer = Optimizer(condition.optimizer, STEPS, SAMPLES, ITERATIONS, self._seed)
-        plan, path, steps, arrived = torch.zeros(STEPS, 2), self.start[None], 0, False
+        search = Receding(optimizer, STEPS, -np.ones(2), np.ones(2), spread=0.7)
+        path, steps, arrived = self.start[None], 0, False
         while not arrived and steps < (round(TIME_LIMIT / PERIOD) if condition.replan else STEPS):
             if condition.replan or not steps:
-                cost = partial(self._costs, path[-1], propagation=condition.propagation)
-                plan = optimizer.minimise(cost, plan, torch.full_like(plan, 0.7), plan[..., None]).best
+                plan = search.plan(partial(self._costs, path[-1], propagation=condition.propagation))
             path = np.vstack([path, self._step(path[-1:], plan[:1].numpy(), random, condition.bog)[:, 0]])
-            plan, steps = torch.cat([plan[1:], plan[-1:]]), steps + 1
+            plan, steps = plan[1:], steps + 1
             arrived = bool(np.linalg.norm(path[-1] - self.goal) < ARRIVAL)
         entered = bool(np.linalg.norm(path, axis=1).min() < RADIUS)
         return Crossing(path, entered, arrived, steps * PERIOD if arrived else TIME_LIMIT)
