@@ -8,6 +8,8 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from benchmarks.figures import resumable
+
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
@@ -28,9 +30,10 @@ def main() -> int:
     options = parser.parse_args()
     figures = []
     for name in [options.name] if options.name else NAMES:
-        for figure in importlib.import_module(f"benchmarks.{name}").run(options):
-            print(figure, flush=True)
-            figures.append(figure)
+        with resumable(name, (options.seed, options.share, options.full)):
+            for figure in importlib.import_module(f"benchmarks.{name}").run(options):
+                print(figure, flush=True)
+                figures.append(figure)
     if options.json:
         options.json.write_text(json.dumps([asdict(figure) for figure in figures], indent=2) + "\n", encoding="utf-8")
     return int(any(figure.met is False for figure in figures))
