@@ -3,10 +3,12 @@
 import numpy as np
 
 from surehand.messages import JOINTS, Array
+from surehand.models.ensemble import Networks
 
 FOLDS = 4
 PENALTY = 1e-6  # on inputs in rad and rad/s, for each row
 LEAST_GAIN = 0.9  # a larger set of inputs must cut the held-out squared error to this share
+CARRIER = 20.0  # swish is the identity around this value, to within float32
 
 
 def fit_linear(inputs: Array, targets: Array) -> tuple[Array, Array]:
@@ -38,3 +40,18 @@ def whitened_in_turn(inputs: Array) -> tuple[Array, Array]:
     """The centre, and a matrix that gives each input less what the earlier ones explain, so it keeps its meaning."""
     covariance = np.cov(inputs.T) + 1e-4 * np.eye(inputs.shape[1])
     return inputs.mean(axis=0), np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+
+def with_line(networks: Networks, weights: Array, biases: Array, scale: Array) -> Networks:
+    """Carry each member's linear map through extra hidden units, so that every kernel runs it as part of the
+    networks. `scale` is the (outputs,) size of what it gives."""
+    (first, first_bias), *middle, (last, last_bias) = networks.layers
+    count = len(scale)
+    layers = [(np.dstack([first, weights / scale]), np.hstack([first_bias, biases / scale + CARRIER]))]
+    for weight, bias in middle:
+        weight = np.pad(weight, ((0, 0), (0, count), (0, count)))
+        weight[:, -count:, -count:] = np.eye(count)
+        layers.append((weight, np.pad(bias, ((0, 0), (0, count)))))
+    readout = np.pad(np.diag(scale), ((0, 0), (0, count)))
+    layers.append((np.hstack([last, np.tile(readout, (len(last), 1, 1))]), last_bias - CARRIER * readout.sum(axis=0)))
+    return Networks(layers, networks.variance_range)

@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from surehand.learning.episodes import Episode
-from surehand.learning.fit import fit_ensemble, transitions
 from surehand.learning.learn import SimulatedStack, exercises, lasting
-from surehand.messages import Array
+from surehand.learning.unrolled import fit_ensemble
 from surehand.models.ensemble import WorldModel
 from surehand.models.store import load_model
 from surehand.robot.arm import Arm
@@ -37,7 +33,7 @@ class Sitting:
     """One seed's data."""
 
     arm: Arm
-    training: tuple[Array, Array]  # inputs and targets
+    training: list[Episode]
     calibration: list[Episode]
     test: list[Episode]
     shifted: list[Episode]
@@ -45,10 +41,9 @@ class Sitting:
     @classmethod
     def record(cls, seed: int) -> "Sitting":
         arm = Arm(LOADED.override({"seed": seed}))
-        training, *others = recorded(arm.settings, (20, 25, 15), shifted=15)
-        return cls(arm, transitions(arm, training), *others)
+        return cls(arm, *recorded(arm.settings, (20, 25, 15), shifted=15))
 
-    def ensemble(self, rows: NDArray[np.bool_] | slice = slice(None)) -> WorldModel:
-        """Trained on some rows of the training data."""
-        networks = fit_ensemble(self.training[0][rows], self.training[1][rows], self.arm.settings.seed)
+    def ensemble(self, training: Sequence[Episode] | None = None) -> WorldModel:
+        """Trained on the training data, or on a part of it."""
+        networks = fit_ensemble(self.arm, training or self.training)
         return WorldModel(networks, self.arm.actuator, "study").in_mode_of(self.arm)
