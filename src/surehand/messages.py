@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 JOINTS = 7
+LOAD_SIZE = 4  # a mass, and its first moment
 HAND_OPEN = 0.08  # m between the fingers
 DRAWING_PERIOD = 0.1  # s between intents, and between drawings
 
@@ -66,6 +67,9 @@ class ArmState:
     hand: HandState = HandState()
     payload: float = 0.0  # the undeclared mass at the TCP, kg, that best explains the external torque
     lead: Array = field(default_factory=lambda: np.zeros(JOINTS))  # compliant mode: the target less the position
+    # The belief about an undeclared load: kg, then kg m along the TCP's axes, and their covariance, row by row.
+    load: Array = field(default_factory=lambda: np.zeros(LOAD_SIZE))
+    load_covariance: Array = field(default_factory=lambda: np.zeros(LOAD_SIZE**2))
 
     @classmethod
     def at_rest(cls, position: Array) -> "ArmState":

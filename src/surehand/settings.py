@@ -51,6 +51,9 @@ class Sim(Schema):
     """What the simulator has and the controller is not told."""
 
     payload: Number = Field(0.0, ge=0, le=10, description="Undeclared mass at the TCP, kg.")
+    payload_centre: Annotated[tuple[Annotated[Number, Field(ge=-0.1, le=0.1)], ...], exactly(3)] = Field(
+        (0.0, 0.0, 0.0), description="Its centre of mass, from the TCP and along the TCP's axes, m."
+    )
     friction: Number = Field(0.0, ge=0, le=10, description="Dry friction of joints 1 to 4, N m; a third in the wrist.")
     delay: Number = Field(0.0, ge=0, le=0.2, description="Command delay beyond the arm's own, s.")
     noise: Number = Field(1.0, ge=0, le=100, description="Sensor noise, as a multiple of the default.")
@@ -109,6 +112,7 @@ class Search(Schema):
     guide: bool = Field(True, description="Search for a route where the straight joint-space line is blocked.")
     clearance: Number = Field(0.03, ge=0.005, le=0.2, description="Room kept around obstacles where there is any, m.")
     policy_timeout: Number = Field(0.25, gt=0, le=1, description="How long an outside command is held, s.")
+    bonus: Number = Field(0.0, ge=0, le=1e6, description="Explore by a bonus of this weight, not by free energy.")
     cost: str = Field("", description="A cost of your own, as FILE.py:FUNCTION.")
     weights: Weights = Weights()
 

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pybullet as bullet
 
 from surehand.robot.arm import Arm
@@ -20,7 +21,8 @@ def load_arm(arm: Arm, client: int) -> tuple[int, dict[str, int]]:
         for dynamics in joint.findall("dynamics"):
             joint.remove(dynamics)
     tool, tcp = arm.settings.tool, f"{arm.name}_hand_tcp"
-    for name, mass, centre in (("load", tool.mass, tool.centre), ("payload", 0.0, tool.offset)):
+    payload = np.add(tool.offset, arm.settings.sim.payload_centre).tolist()
+    for name, mass, centre in (("load", tool.mass, tool.centre), ("payload", 0.0, payload)):
         root.append(ElementTree.fromstring(f'<link name="{name}">{_inertial(mass)}</link>'))
         origin = f'<origin xyz="{" ".join(map(str, centre))}"/>'
         ends = f'<parent link="{tcp}"/><child link="{name}"/>'

@@ -55,7 +55,7 @@ class Servo:
 
     def hang(self, mass: float) -> None:
         """Take an undeclared mass, kg, at the TCP. The physics of a step knows it; the servo's law does not."""
-        self._payload = self._arm.point_load(mass) if mass else None
+        self._payload = self._arm.point_load(mass, self._arm.settings.sim.payload_centre) if mass else None
 
     def _payload_torque(self, position: Array, velocity: Array, acceleration: Array) -> Array:
         if self._payload is None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pinocchio as pin
 
+from surehand.estimation.load import LoadFilter
 from surehand.kernels.actuator import ramped
 from surehand.messages import JOINTS, ArmState, Array, Measurement
 from surehand.robot.arm import STIFF_LAG, Arm
@@ -22,6 +23,7 @@ class Estimator:
         self._model, self._data = arm.model, arm.model.createData()
         self._kilogram = arm.point_load(1.0)
         self._payload_sums: Array = np.array([0.0, 1e-3])  # of a least-squares fit that forgets
+        self._load, self._inertial = LoadFilter(arm), np.zeros(JOINTS)
         self._noise = np.diag([POSITION_NOISE**2, VELOCITY_NOISE**2])
         self._state: ArmState | None = None
         ramped(np.zeros(JOINTS), np.zeros(JOINTS), arm.actuator.acceleration, 0.0)  # compiles before the first tick
@@ -29,6 +31,7 @@ class Estimator:
     def set_held(self, held: Obstacle | None) -> None:
         """Count a held object's weight as the arm's own."""
         self._model = self._arm.model_holding(held)
+        self._load.forget()
 
     def update(self, sample: Measurement) -> ArmState | None:
         """The state at the sample's tick, or None for a sample that is late or unusable."""
@@ -53,6 +56,9 @@ class Estimator:
         unit = -pin.rnea(self._kilogram, self._data, position, velocity, acceleration)
         self._payload_sums *= 1 - self._arm.settings.period / PAYLOAD_FILTER_TIME
         self._payload_sums += unit @ external, unit @ unit + 1e-3
+        # A torque is of one instant and an acceleration of a whole tick, so they part where the acceleration changes.
+        before, self._inertial = self._inertial, pin.crba(self._model, self._data, position) @ acceleration
+        self._load.update(position, external, unit, 2 * np.maximum(np.abs(before), np.abs(self._inertial)))
         external = previous_torque + blend * (external - previous_torque)
         self._state = ArmState(
             sample.session,
@@ -67,6 +73,8 @@ class Estimator:
             sample.hand,
             float(self._payload_sums[0] / self._payload_sums[1]),
             sample.lead,
+            self._load.mean,
+            self._load.covariance.ravel(),
         )
         return self._state
 

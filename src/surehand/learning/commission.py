@@ -82,14 +82,18 @@ def exercise(stack: Driven, excitation: Excitation, longest: int, epoch: int) ->
     states: list[ArmState] = []
     last_stop = excitation.stops + STOPS_AN_EPISODE
     while len(states) < longest:
-        state, verdict = stack.next_tick()
-        if verdict.latched or verdict.epoch != epoch:
-            raise InputError(
-                f"the exercise was interrupted: {verdict.detail if verdict.latched else 'a stage restarted'}"
-            )
+        state, verdict = watched(stack, epoch)
         states.append(state)
         if excitation.stops >= last_stop and excitation.is_due(state):
             break
         stack.send(excitation.velocity(state, verdict.speed_cap))
     stack.send(np.zeros(JOINTS))
     return states
+
+
+def watched(stack: Driven, epoch: int) -> tuple[ArmState, Verdict]:
+    """The next tick, or an InputError if the arm has been stopped."""
+    state, verdict = stack.next_tick()
+    if verdict.latched or verdict.epoch != epoch:
+        raise InputError(f"the exercise was interrupted: {verdict.detail if verdict.latched else 'a stage restarted'}")
+    return state, verdict

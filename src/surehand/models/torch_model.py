@@ -48,10 +48,10 @@ class TorchModel(WorldModel):
         states: Floats,
         variances: Floats,
     ) -> None:
-        """As the kernel, from one state. A variance below zero gives NaN, which ranks last and is vetoed."""
+        """As the kernel. A variance below zero gives NaN, which ranks last and is vetoed."""
         particles, steps, size, samples = states.shape
         leaning = np.array([self._leanings[first:last].mean(axis=0) for first, last in members])[:, None]
-        state = np.tile(start[:, 0], (particles * samples, 1))
+        state = np.tile(start.T, (particles * samples // start.shape[1], 1))
         for step in range(steps):
             expected, inputs = prior_step(dynamics, state, np.tile(actions[step].T, (particles, 1)))
             mean, aleatoric, epistemic = (part.reshape(particles, samples, -1) for part in self._residual(inputs))

@@ -41,28 +41,42 @@ class Pilot:
     ) -> Array:
         """The move's next action. It sets the move's `ending` when that is known."""
         move.ticks += 1
-        self._review(move, state, now)
+        exploring = self._is_exploring(move)
+        self._review(move, state, now, exploring)
         if move.ending is None:
             navigate(move, state, space, self._executor)
-        if move.ending or move.reference is None or self._is_arriving(move, move.reference, state, now):
+        if (
+            move.ending
+            or move.reference is None
+            or (not exploring and self._is_arriving(move, move.reference, state, now))
+        ):
             self.search.forget()
             self.plan = None
             return np.zeros(JOINTS)
         cap = verdict.speed_cap * CAP_SHARE * move.goal.speed_scale
-        self.plan = self.search.plan(state, move.reference, space, cap, now, deadline)
+        self.plan = self.search.plan(
+            state, move.reference, space, cap, now, deadline, move.goal.sharpness if exploring else None
+        )
         action, hindrance = shielded(
             TubeCheck(space), self._model, state, self.plan.actions[0], verdict.bound, verdict.speed_cap
         )
         if hindrance:
             move.hindrance = hindrance.detail
-        self._watch_headway(move, move.reference, state, now)
+        if not exploring:
+            self._watch_headway(move, move.reference, state, now)
         return action
 
-    def _review(self, move: Move, state: ArmState, now: float) -> None:
+    def _is_exploring(self, move: Move) -> bool:
+        left = self._arm.settings.ticks(move.goal.explore) - move.ticks
+        if move.goal.explore and left == -1:
+            drop_course(move)  # the arm may be far from it by now
+        return left >= 0
+
+    def _review(self, move: Move, state: ArmState, now: float, exploring: bool) -> None:
         reference, move.error = move.reference, goal_error(self._arm, move.goal, state.position)
-        if move.ending:
+        if move.ending or exploring:
             return
-        if move.ticks > self._arm.settings.ticks(move.timeout):
+        if move.ticks > self._arm.settings.ticks(move.goal.explore + move.timeout):
             move.ending = _failure(ErrorCode.TIMEOUT, f"not reached within {move.timeout:g} s", move)
         elif isinstance(reference, Timetable) and reference.trails(state.position) > move.path_tolerance:
             move.ending = _failure(ErrorCode.NO_ROUTE, f"the arm trails by more than {move.path_tolerance:g} rad", move)

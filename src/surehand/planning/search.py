@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,8 +13,10 @@ from surehand.kernels.costs import TERMS, Problem
 from surehand.kernels.follow import CHANGE_SHARE
 from surehand.kernels.kinematics import tcp_poses
 from surehand.kernels.lanes import padded
+from surehand.kernels.rollout import Floats
 from surehand.messages import JOINTS, ArmState, Array
 from surehand.models.ensemble import WorldModel, state_blocks
+from surehand.planning.curiosity import load_salience, model_doubt
 from surehand.planning.custom_cost import Candidates, load_cost
 from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
@@ -28,6 +31,11 @@ CONSIDERED = 96  # obstacles from which the sphere model picks the nearest
 LEAST_SPREAD = 0.01  # rad/s
 # A sample must beat the reference's own commands by this much cost, or its noise would reach the arm for nothing.
 LEAST_GAIN = 0.003
+# While exploring, these terms are the preference. The others guard the arm, at a price that no information pays.
+PREFERENCES, GUARD_SHARPNESS = ("pose", "joints", "smoothness"), 1e4
+EXPLORING_SPREAD = 0.5  # of the speed cap
+
+Term = Callable[[torch.Tensor], torch.Tensor]  # of the batch that the objective saw last
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Plan:
     actions: Array  # (steps, 7), the first for the next tick
     iterations: int
     objective: Objective
-    custom_cost: Callable[[torch.Tensor], torch.Tensor] | None  # of the batch that the objective saw last
+    further_terms: dict[str, Term]
     result: Result
 
 
@@ -66,6 +74,7 @@ class Search:
             roll=model.roll,
         )
         self._weights = np.array([getattr(search.weights, term) for term in TERMS], np.float32)
+        self._bonus = search.bonus
         self.forget()
 
     def forget(self) -> None:
@@ -80,25 +89,59 @@ class Search:
         speed_cap: Array,
         now: float,
         deadline: float = math.inf,
+        sharpness: float | None = None,
     ) -> Plan:
-        """Search from where the command in flight will leave the arm, until `deadline` on `time.monotonic`."""
+        """Search from where the command in flight will leave the arm, until `deadline` on `time.monotonic`.
+
+        Given the `sharpness` of a preference for the reference, it minimises expected free energy, in nats.
+        """
         start = self._model.roll_members(state_blocks(state), state.applied[None])[0].mean(axis=0).reshape(-1, JOINTS)
         commands, positions = reference.unroll(self._arm, start, speed_cap, self._steps, now)
-        objective = self._objective(start, reference, space, commands, positions, speed_cap)
-        custom = self._custom if self._custom_cost else None
+        exploring, weights = sharpness is not None, self._weights
+        terms: dict[str, Term] = {"custom": self._custom} if self._custom_cost else {}
+        if sharpness is not None:
+            weights, terms = self._free_energy(state, sharpness)
+        trusted = reference.verified and not exploring
+        objective = self._objective(start, reference.end, trusted, space, commands, positions, speed_cap, weights)
         warm_start = np.vstack([self._previous[1:], self._previous[-1:]])
         seeds = np.stack([commands, warm_start, np.zeros_like(commands)], axis=-1)
-        spread = np.full_like(commands, max(SPREAD_SHARE * np.abs(commands).max(), LEAST_SPREAD))
-        mean = commands if reference.verified and not custom else warm_start
+        width = EXPLORING_SPREAD * speed_cap if exploring else max(SPREAD_SHARE * np.abs(commands).max(), LEAST_SPREAD)
+        mean, spread = commands if trusted and not terms else warm_start, np.full_like(commands, width)
         built_in, tensor = self._device.cost(objective), self._device.tensor
-        cost = (lambda batch: built_in(batch) + custom(batch)) if custom else built_in
+
+        def cost(batch: torch.Tensor) -> torch.Tensor:
+            total = built_in(batch)
+            return sum((term(batch) for term in terms.values()), total)
+
         result = self._optimizer.minimise(cost, tensor(mean), tensor(spread), tensor(seeds), deadline)
         if not math.isfinite(result.cost):
             commands = np.zeros_like(commands)
         elif result.cost < float(result.seed_costs[0]) - LEAST_GAIN:
             commands = result.best.cpu().numpy().astype(float)
         self._previous = commands
-        return Plan(commands, result.iterations, objective, custom, result)
+        return Plan(commands, result.iterations, objective, terms, result)
+
+    def _free_energy(self, state: ArmState, sharpness: float) -> tuple[Floats, dict[str, Term]]:
+        """The built-in terms' weights in nats, and the further terms: minus each information gain."""
+        scales = [sharpness if term in PREFERENCES else GUARD_SHARPNESS * (term != "uncertainty") for term in TERMS]
+        terms: dict[str, Term] = (
+            {"custom": lambda batch: GUARD_SHARPNESS * self._custom(batch)} if self._custom_cost else {}
+        )
+        if self._model.members:
+            terms["bonus" if self._bonus else "novelty"] = self._novelty
+        if not self._bonus:
+            terms["salience"] = partial(self._salience, state)
+        return self._weights * np.array(scales, np.float32), terms
+
+    def _mean_states(self, batch: torch.Tensor) -> Array:
+        return self._device.states(self._rollouts, batch).mean(0).cpu().numpy()
+
+    def _novelty(self, batch: torch.Tensor) -> torch.Tensor:
+        doubt = model_doubt(self._arm, self._model, self._mean_states(batch), batch.cpu().numpy())
+        return torch.from_numpy(-(doubt.bonus(self._bonus) if self._bonus else doubt.novelty)).to(batch)
+
+    def _salience(self, state: ArmState, batch: torch.Tensor) -> torch.Tensor:
+        return torch.from_numpy(-load_salience(self._arm, state, self._mean_states(batch))).to(batch)
 
     def _custom(self, batch: torch.Tensor) -> torch.Tensor:
         assert self._custom_cost
@@ -108,17 +151,25 @@ class Search:
         """Each term's weighted value for the newest plan."""
         batch = np.repeat(plan.actions[..., None].astype(np.float32), self._samples, axis=-1)
         terms = dict(zip(TERMS, plan.objective.terms(batch)[:, 0].tolist(), strict=True))
-        return terms | ({"custom": float(plan.custom_cost(torch.from_numpy(batch))[0])} if plan.custom_cost else {})
+        return terms | {name: float(term(torch.from_numpy(batch))[0]) for name, term in plan.further_terms.items()}
 
     def _objective(
-        self, start: Array, course: Reference, free: FreeSpace, commands: Array, reference: Array, speed_cap: Array
+        self,
+        start: Array,
+        end: Array,
+        verified: bool,
+        free: FreeSpace,
+        commands: Array,
+        reference: Array,
+        speed_cap: Array,
+        weights: Floats,
     ) -> Objective:
         arm, space = self._arm, free.packed
         if self._spheres.body is not free.body:
             self._spheres = SphereModel(free)
         acceleration, period, _ = arm.actuator
-        trusted = np.array([start[0], course.end])
-        if course.verified:
+        trusted = np.array([start[0], end])
+        if verified:
             stop = commands[-1] * np.abs(commands[-1] / acceleration).max()
             trusted = np.vstack([trusted, reference, reference[-1] + 0.25 * stop, reference[-1] + 0.5 * stop])
         bounds = np.array(
@@ -137,6 +188,6 @@ class Search:
             ramp=start[2].astype(np.float32),
             reference=reference.astype(np.float32),
             poses=tcp_poses(arm.chain, reference).astype(np.float32),
-            weights=self._weights,
+            weights=weights,
         )
         return Objective(self._rollouts, problem, speed_cap, CHANGE_SHARE * acceleration * period)

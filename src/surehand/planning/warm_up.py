@@ -34,5 +34,5 @@ def warm_up(space: FreeSpace, model: WorldModel) -> None:
     guide.straight(here, here)
     search = Search(space, model)
     search.plan(state, guide.timed(round_corners(packed, room, shorten(packed, room, path, 0))), space, cap, 0.0)
-    search.plan(state, Timetable(path, verified=True), space, cap, 0.0)
+    search.plan(state, Timetable(path, verified=True), space, cap, 0.0, sharpness=1.0)
     policies.action_for(policies.twist(arm, np.ones(6)), space, state, cap)

@@ -84,12 +84,14 @@ class Arm:
         load = pin.Inertia(tool.mass, np.array(tool.centre), np.zeros((3, 3)))
         return load + pin.Inertia(held.mass, np.array(held.position), np.zeros((3, 3))) if held else load
 
-    def point_load(self, mass: float) -> pin.Model:
-        """The same chain with no mass but a small body's at the TCP, kg."""
+    def point_load(self, mass: float, centre: Sequence[float] = (0.0, 0.0, 0.0)) -> pin.Model:
+        """The same chain with no mass but a small body's, kg, at a point in the TCP's frame."""
         model = self.model.copy()
         for joint in range(1, JOINTS):
             model.inertias[joint] = pin.Inertia.Zero()
-        model.inertias[JOINTS] = pin.Inertia(mass, self.chain[-1, :, 3].copy(), mass * LOAD_GYRATION**2 * np.eye(3))
+        model.inertias[JOINTS] = pin.Inertia(
+            mass, self.chain[-1] @ np.r_[centre, 1.0], mass * LOAD_GYRATION**2 * np.eye(3)
+        )
         return model
 
     def model_holding(self, held: Obstacle | None) -> pin.Model:

@@ -22,6 +22,8 @@ class Goal(Schema):
     linear: bool = False  # the TCP goes there in a straight line
     approach: Number = Field(0.0, ge=0, le=0.5)  # m of straight line along the tool's z that the move ends with
     max_tilt: Number | None = Field(None, ge=0.05, le=1.5)  # rad by which the tool may tilt from how it starts
+    explore: Number = Field(0.0, ge=0, le=600)  # s for which the move first minimises expected free energy
+    sharpness: Number = Field(4.0, ge=0, le=1e6)  # of its preference for the route, nats for each unit of cost
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -31,6 +33,8 @@ class Goal(Schema):
             raise ValueError("give joints or a pose, not both")
         if (self.linear or self.approach) and (self.position is None or (self.linear and self.approach)):
             raise ValueError("linear and approach each need a position, and exclude each other")
+        if self.explore and (self.linear or self.approach or self.max_tilt):
+            raise ValueError("explore leaves the route, so it excludes linear, approach and max_tilt")
         return self
 
     def facing(self, rotation: np.ndarray) -> Self:

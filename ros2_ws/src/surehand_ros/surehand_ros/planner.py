@@ -27,7 +27,14 @@ from surehand_ros.requests import answering
 from surehand_ros.scene_messages import read_voxels
 from surehand_ros.stage import Stage, run, workers
 
-LIVE_PARAMETERS = ("planner.weights.", "planner.samples", "planner.iterations", "planner.optimizer", "planner.horizon")
+LIVE_PARAMETERS = (
+    "planner.weights.",
+    "planner.samples",
+    "planner.iterations",
+    "planner.optimizer",
+    "planner.horizon",
+    "planner.bonus",
+)
 
 
 class PlannerNode(Stage):

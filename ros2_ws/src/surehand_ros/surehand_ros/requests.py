@@ -29,6 +29,8 @@ GOAL_OPTIONS = (
     "linear",
     "approach",
     "max_tilt",
+    "explore",
+    "sharpness",
 )
 
 

@@ -1,0 +1,68 @@
+"""Chooses the arm's exercise by expected free energy, so that it goes where the model has most to learn."""
+
+from collections.abc import Callable
+from operator import attrgetter
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surehand.messages import JOINTS, ArmState, Array
+from surehand.models.ensemble import WorldModel, state_blocks
+from surehand.planning.curiosity import model_doubt
+from surehand.planning.free_energy import Doubt, expected_free_energy
+from surehand.planning.objective import Rollouts
+from surehand.planning.optimizers import Optimizer
+from surehand.robot.arm import Arm
+
+BURST, BURSTS_AHEAD = 0.24, 4  # s for which a velocity is held
+SAMPLES, ITERATIONS = 64, 2
+SHARPNESS = 1e4  # nats for each rad outside the box; inside it the preference is flat
+
+
+class Explorer:
+    """A policy that stays within `amplitude` rad of home. Without a `model`, every plan in the box is as good."""
+
+    def __init__(
+        self, arm: Arm, home: Array, amplitude: float, worth: Callable[[Doubt], Array] = attrgetter("novelty")
+    ) -> None:
+        self.model: WorldModel | None = None
+        self._arm, self._home, self._amplitude, self._worth = arm, home, amplitude, worth
+        self._ticks, self._random = arm.settings.ticks(BURST), np.random.default_rng(arm.settings.seed)
+        self._optimizer = Optimizer("cem", 1, SAMPLES, ITERATIONS, arm.settings.seed)
+        self._velocity, self._until = np.zeros(JOINTS), 0
+
+    def velocity(self, state: ArmState, speed_cap: Array) -> Array:
+        """The joint velocity to ask for at a tick."""
+        if state.tick >= self._until:
+            self._velocity, self._until = self._plan(state, speed_cap), state.tick + self._ticks
+        return self._velocity
+
+    def _plan(self, state: ArmState, speed_cap: Array) -> Array:
+        ahead = self._ticks * BURSTS_AHEAD
+        # The prior says where the arm goes, as a model of a few seconds' data may say anything.
+        paths = _rollouts(WorldModel.prior(self._arm), state, ahead)
+        believed = _rollouts(self.model, state, ahead) if self.model else None
+        cap = np.minimum(speed_cap, self._amplitude / BURST).astype(np.float32)[:, None]
+
+        def free_energy(batch: Tensor) -> Tensor:
+            bursts = batch.clamp_(-1, 1).numpy().reshape(BURSTS_AHEAD, JOINTS, SAMPLES) * cap
+            actions = bursts.repeat(self._ticks, axis=0)
+            offsets = np.abs(paths(actions)[0, :, :JOINTS] - self._home[:, None])
+            outside = np.maximum(offsets - self._amplitude, 0).sum(axis=1).mean(axis=0)
+            if self.model and believed:
+                information = self._worth(model_doubt(self._arm, self.model, believed(actions)[0], actions))
+            else:
+                information = 1e-3 * self._random.random(SAMPLES)
+            return torch.from_numpy(expected_free_energy(outside, SHARPNESS, information))
+
+        still = torch.zeros(1, BURSTS_AHEAD * JOINTS)
+        homeward = np.tile((self._home - state.position) / (cap[:, 0] * BURST * BURSTS_AHEAD), (1, BURSTS_AHEAD))
+        result = self._optimizer.minimise(free_energy, still, still + 0.8, torch.tensor(homeward).float()[..., None])
+        return result.best[0, :JOINTS].numpy() * cap[:, 0].astype(float)
+
+
+def _rollouts(model: WorldModel, state: ArmState, steps: int) -> Rollouts:
+    rollouts = Rollouts(model.dynamics, model.particles("posterior")[:1], model.state_size, steps, SAMPLES)
+    rollouts.start[:] = state_blocks(state).reshape(-1, 1)[: model.state_size]
+    return rollouts
