@@ -67,7 +67,7 @@ class LiveStack:
 
     def __enter__(self) -> Self:
         with self._cleanup:
-            # Clients close after the graph: Fast DDS can crash if a subscription goes while its data is arriving.
+            # Clients close after the graph, so that no node comes or goes meanwhile.
             self._clients = self._cleanup.enter_context(ExitStack())
             self.graph = self._cleanup.enter_context(
                 Graph(self.processes, self._cleanup.enter_context((self.folder / "log").open("a")))

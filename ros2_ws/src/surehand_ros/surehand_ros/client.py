@@ -26,6 +26,8 @@ from surehand_ros import topics
 
 Numbers = Sequence[float]
 
+SETTLING_PERIOD, SETTLING_LOOKS = 0.1, 20  # s for which the graph must stand still, and the most looks at it
+
 
 class SurehandError(RuntimeError):
     """The stack refused a request, or ended it early."""
@@ -278,7 +280,21 @@ class Client:
         if not (response := self.call(Trigger, "safety_gate/reset")).success:
             raise SurehandError(ErrorCode.STOPPED, response.message)
 
+    def _let_discovery_settle(self) -> None:
+        """Fast DDS 2.14 can crash or hang if a node is destroyed while it handles another's coming or going."""
+        node, before = self.node, None
+        for _ in range(SETTLING_LOOKS):
+            names = [name for name, _ in node.get_topic_names_and_types()]
+            now = [(name, node.count_publishers(name), node.count_subscribers(name)) for name in names]
+            if now == before:
+                return
+            before = now
+            time.sleep(SETTLING_PERIOD)
+
     def close(self) -> None:
+        if not self._context.ok():
+            return
+        self._let_discovery_settle()
         for action in self._actions.values():
             action.destroy()
         self._executor.shutdown()
