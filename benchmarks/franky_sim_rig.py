@@ -23,7 +23,8 @@ from franky_sim import franka_robot_protocol as protocol
 from franky_sim.franka_robot_protocol import MoveStatus, RobotMode
 from franky_sim.franka_server import BaseCommand, ConnectCommand
 
-from surehand.drivers.rehearsal import OPEN_HAND, PatientServer, Rehearsal
+from surehand.drivers.rehearsal import PatientServer, Rehearsal
+from surehand.messages import HAND_OPEN
 from surehand.settings import READY, Settings
 
 HISTORY = 120_000  # steps of 1 ms
@@ -242,8 +243,8 @@ class FaultyArm(Rehearsal):
         self.put_between_fingers(0.0)
         self.delay_load(0.0)
         self.drop_hand_link()
-        self._set_fingers(OPEN_HAND)
-        self.arm.set_hand_goal(OPEN_HAND, 0.1, 70.0)
+        self._set_fingers(HAND_OPEN)
+        self.arm.set_hand_goal(HAND_OPEN, 0.1, 70.0)
         self.server.motions = 0
         self.arm.set_load(0.0, (0.0,) * 3, (0.0,) * 9)
         self.arm.position[:], self.arm.velocity[:] = self.arm.initial_q, 0.0

@@ -9,9 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from surehand.errors import InputError
-
-BAD_INPUT, INTERRUPTED = 2, 130
+from surehand.errors import BAD_INPUT, INTERRUPTED, InputError
 
 
 def _changes(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from xml.etree import ElementTree
 
-from surehand.errors import InputError
+from surehand.errors import BAD_INPUT, InputError
 from surehand.paths import SHARE
 
 SETUP = "run make setup"
@@ -35,7 +35,7 @@ def run_doctor(address: str | None, robot: str | None) -> int:
     robots = sorted(path.stem for path in (SHARE / "config" / "robots").glob("*.yaml"))
     if robot is not None and robot not in robots:
         print(f"error: unknown robot {robot!r}; expected one of: {', '.join(robots)}", file=sys.stderr)
-        return 2
+        return BAD_INPUT
     levels: Counter[str] = Counter()
     for finding in _findings(address, robot, [robot] if robot else robots):
         levels[finding.level] += 1

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+BAD_INPUT, INTERRUPTED = 2, 130  # exit statuses
+
 
 class ErrorCode(IntEnum):
     """Why a move or a query ended. `surehand_msgs/ErrorCode` holds the same constants."""

@@ -23,14 +23,13 @@ from franky_sim.franka_server import BaseCommand
 from franky_sim.mujoco_simulator import FrankaMujocoRobot, MujocoSimulator
 
 from surehand.drivers.backend import is_loopback
-from surehand.errors import InputError
-from surehand.messages import JOINTS, Array
+from surehand.errors import BAD_INPUT, InputError
+from surehand.messages import HAND_OPEN, JOINTS, Array
 from surehand.settings import READY
 
 STEP = 0.001  # s
 DAMPING = (450.0, 450.0, 350.0, 350.0, 100.0, 100.0, 60.0)  # N m s/rad; with the stock values joint 7 chatters
 FLANGE = np.array([0.0, 0.0, 0.107])  # m, in the frame of joint 7
-OPEN_HAND = 0.08  # m
 FINGER_STIFFNESS = 4000.0  # N/m; with the stock value a move ends 1.5 mm short
 CLIENT_PATIENCE = 1.0  # s without an answer, after which a motion is ended
 CATCH_UP = 0.002  # s of lateness that is made up for; more would reach the client as a burst
@@ -40,7 +39,7 @@ class ServoedArm(FrankaMujocoRobot):
     """Holds a desired position in every mode, as the real arm does, and works out only the state that is used."""
 
     def __init__(self, start: Sequence[float]) -> None:
-        super().__init__(start, OPEN_HAND, kv=DAMPING)
+        super().__init__(start, HAND_OPEN, kv=DAMPING)
         self._kp_hand = np.full(2, FINGER_STIFFNESS)
         self.wanted = np.array(start)
         self.wanted_velocity: Array = np.zeros(JOINTS)
@@ -200,7 +199,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         rehearsal = Rehearsal(address)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
-        return 2
+        return BAD_INPUT
 
     def end(*_: Any) -> None:
         rehearsal.running = False

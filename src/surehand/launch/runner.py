@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable
 
-from surehand.errors import InputError
+from surehand.errors import BAD_INPUT, InputError
 from surehand.launch import workspace
 from surehand.launch.graph import Graph
 from surehand.launch.reader import Process, read
@@ -13,7 +13,6 @@ from surehand.paths import SHARE
 from surehand.schema import unknown
 
 LAUNCHES = ("sim", "hardware", "rehearsal")
-BAD_INPUT = 2
 
 
 def launch(name: str, arguments: list[str]) -> int:

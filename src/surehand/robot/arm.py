@@ -9,9 +9,9 @@ import pinocchio as pin
 from surehand.errors import InputError
 from surehand.kernels.actuator import Actuator
 from surehand.kernels.limits import Limits
-from surehand.messages import JOINTS, Array
+from surehand.messages import HAND_OPEN, JOINTS, Array
 from surehand.robot.compliance import MAX_SPEED, TRAIL, spring_step
-from surehand.robot.description import FINGER_OPENING, urdf
+from surehand.robot.description import urdf
 from surehand.robot.limits import robot_spec
 from surehand.scene.obstacles import Obstacle
 from surehand.schema import unknown
@@ -65,7 +65,7 @@ class Arm:
     def finger_lock(self) -> tuple[list[int], Array]:
         """The finger joints of `full_model`, and a configuration that holds them open."""
         joints = [self.full_model.getJointId(name) for name in self.finger_names]
-        return joints, np.r_[np.zeros(JOINTS), FINGER_OPENING, FINGER_OPENING]
+        return joints, np.r_[np.zeros(JOINTS), HAND_OPEN / 2, HAND_OPEN / 2]
 
     @cached_property
     def model(self) -> pin.Model:

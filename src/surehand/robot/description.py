@@ -8,8 +8,6 @@ from xml.etree import ElementTree
 from surehand.robot.limits import robot_spec
 from surehand.settings import RobotName
 
-FINGER_OPENING = 0.04  # m, each finger
-
 
 @cache
 def urdf(robot: RobotName, mesh_prefix: str = "", visuals: bool = True) -> str:

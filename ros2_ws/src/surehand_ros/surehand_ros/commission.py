@@ -11,7 +11,7 @@ from rclpy.qos import QoSProfile
 from surehand_msgs import msg
 from surehand_msgs.srv import AdoptCalibration
 
-from surehand.errors import InputError
+from surehand.errors import BAD_INPUT, INTERRUPTED, InputError
 from surehand.learning.commission import commission
 from surehand.messages import ArmState, Array, Verdict
 from surehand.models.store import load_model
@@ -80,9 +80,9 @@ def main(out: str, alpha: str, namespace: str) -> int:
             run(client, Path(out), float(alpha))
     except (InputError, SurehandError) as error:
         print(f"surehand: {error}", file=sys.stderr)
-        return 2
+        return BAD_INPUT
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     return 0
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from surehand_msgs import msg
 
+from surehand.errors import INTERRUPTED
 from surehand.launch.graph import Graph
 from surehand.launch.runner import resolve
 from surehand.paths import SHARE
@@ -51,7 +52,7 @@ def main() -> int:
         print(f"\n{error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     return 0
 
 

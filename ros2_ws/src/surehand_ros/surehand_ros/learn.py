@@ -11,7 +11,7 @@ import torch
 from surehand_msgs.msg import ActiveModel
 from surehand_msgs.srv import LoadModel
 
-from surehand.errors import InputError
+from surehand.errors import BAD_INPUT, INTERRUPTED, InputError
 from surehand.learning.learn import Lesson, learn
 from surehand.learning.workflow import Say
 from surehand.models.ensemble import WorldModel
@@ -71,9 +71,9 @@ def main(lesson: str, namespace: str) -> int:
             return 0 if run(client, Lesson(**options | {"out": Path(options["out"])}), say) else 1
     except (InputError, SurehandError) as error:
         say(f"surehand: {error}")
-        return 2
+        return BAD_INPUT
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 
 import rclpy
 
+from surehand.errors import BAD_INPUT
 from surehand.paths import SHARE
 from surehand.settings import Settings
 
@@ -19,7 +20,7 @@ MISSING = (
 def main() -> int:
     if not (program := shutil.which("rviz2")):
         print(MISSING, file=sys.stderr)
-        return 2
+        return BAD_INPUT
     rclpy.init()
     node = rclpy.create_node("rviz")
     robot, namespace = node.declare_parameter("robot", Settings().robot).value, node.get_namespace()

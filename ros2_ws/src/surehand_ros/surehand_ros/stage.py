@@ -21,7 +21,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from surehand_msgs import msg
 
-from surehand.errors import ErrorCode, InputError
+from surehand.errors import BAD_INPUT, ErrorCode, InputError
 from surehand.robot.arm import Arm
 from surehand.scene.world import World
 from surehand_ros import topics
@@ -32,7 +32,6 @@ from surehand_ros.wire import from_message, message_type, to_message
 
 Record = TypeVar("Record")
 
-BAD_INPUT = 2
 WORKER_NICENESS = 10
 FEEDBACK_PERIOD = 0.1  # s
 SWITCH_INTERVAL = 0.0002  # s for which a worker thread may keep the tick waiting for the interpreter

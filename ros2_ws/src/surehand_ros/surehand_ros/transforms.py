@@ -10,6 +10,7 @@ from ament_index_python.packages import PackageNotFoundError, get_package_prefix
 from rclpy.executors import ExternalShutdownException
 from std_msgs.msg import String
 
+from surehand.errors import BAD_INPUT
 from surehand_ros.topics import LATCHED
 
 PUBLISHER = "robot_state_publisher"
@@ -35,7 +36,7 @@ def main() -> int:
         description = wait_for_description()
     except PackageNotFoundError:
         print(f"tf:=true and rviz:=true need the ROS package {PUBLISHER}, which is not installed", file=sys.stderr)
-        return 2
+        return BAD_INPUT
     except (KeyboardInterrupt, ExternalShutdownException):
         return 0
     parameter = f"robot_description:={json.dumps(description, ensure_ascii=False)}"
