@@ -75,10 +75,11 @@ def start(home, program, *arguments, domain=0):
     return subprocess.Popen([home / "env" / "bin" / program, *arguments], cwd=home, env=variables)
 
 
-def test_it_runs_a_task_and_reports_on_it(home):
+def test_it_runs_a_task_reports_on_it_and_passes_the_doctor(home):
     (home / "reach.yaml").write_text(json.dumps({"goals": [{"position": [0.4, 0.1, 0.4]}]}))
     assert start(home, "surehand", "run", "reach.yaml", "--out", "runs").wait() == 0
     assert start(home, "surehand", "report", "runs/reach").wait() == 0
+    assert start(home, "surehand", "doctor").wait() == 0
     assert not list((home / "cache" / "surehand").glob("ros2_ws*"))
 
 

@@ -10,15 +10,16 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from importlib import import_module, metadata
+from importlib import import_module, metadata, util
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from xml.etree import ElementTree
 
+from surehand.drivers.franky_build import TESTED_SERVER, build_server_version
 from surehand.errors import BAD_INPUT, InputError
-from surehand.paths import SHARE
+from surehand.paths import IN_CHECKOUT, SHARE
 
-SETUP = "run make setup"
+SETUP = "run make setup" if IN_CHECKOUT else "install Surehand again"
 REALTIME_FLAG = Path("/sys/kernel/realtime")  # the file that libfranka reads
 LIBRARIES = ("coal", "mujoco", "numba", "pinocchio", "pybullet")  # compiled, so they can be installed and not load
 ARM_TIMEOUT = 20.0  # s
@@ -50,7 +51,7 @@ def _findings(address: str | None, robot: str | None, robots: list[str]) -> Iter
     for name in robots:
         yield from _guarded(f"{name} description", _description, name)
         yield _shipped_model(name)
-    yield from _guarded("ROS", _ros)
+    yield from _guarded("ROS", _ros, bool(address))
     yield from _guarded("franky", _franky_build, bool(address))
     if address:
         yield from _guarded("real time", _realtime, address)
@@ -107,11 +108,16 @@ def _shipped_model(robot: str) -> Finding:
     folder = SHARE / "config" / "models" / robot
     if any(folder.glob("*")):
         return Finding("ok", f"{robot} model", str(folder))
-    return Finding("FAIL", f"{robot} model", f"nothing is in {folder}: restore it, or make one with surehand train")
+    return Finding("FAIL", f"{robot} model", f"nothing is in {folder}: restore it, or make one with surehand pretrain")
 
 
-def _ros() -> Iterator[Finding]:
-    for module in ("rclpy", "surehand_msgs"):
+def _ros(needed: bool) -> Iterator[Finding]:
+    """A checkout sets up both. An installed package may do without ROS, and keeps its interfaces in the cache."""
+    if not IN_CHECKOUT and not util.find_spec("rclpy"):
+        remedy = "only a launch needs it: source ROS 2 Jazzy, or install the `ros` extra"
+        yield Finding("FAIL" if needed else "note", "rclpy", f"not installed; {remedy}")
+        return
+    for module in ("rclpy", "surehand_msgs") if IN_CHECKOUT else ("rclpy",):
         try:
             import_module(module)
         except ImportError as error:
@@ -122,7 +128,7 @@ def _ros() -> Iterator[Finding]:
 
 def _franky_build(needed: bool) -> Iterator[Finding]:
     try:
-        from surehand.drivers.franky_arm import TESTED_SERVER, build_server_version
+        import_module("franky")
     except ImportError as error:
         remedy = "a real arm needs it: run pip install franky-control==2.0.0"
         yield Finding("FAIL" if needed else "note", "franky", f"{error}; {remedy}")
@@ -164,7 +170,7 @@ def _may_run_in_real_time() -> bool:
 
 def _arm(address: str, robot: str | None) -> list[Finding]:
     """Ask the arm from a thread, since libfranka can wait for ever."""
-    from surehand.drivers.franky_arm import NO_ANSWER
+    from surehand.drivers.franky_connection import NO_ANSWER
 
     findings: list[Finding] = []
     asking = threading.Thread(target=lambda: findings.extend(_guarded("arm", _ask_arm, address, robot)), daemon=True)
@@ -174,7 +180,7 @@ def _arm(address: str, robot: str | None) -> list[Finding]:
 
 
 def _ask_arm(address: str, robot: str | None) -> Iterator[Finding]:
-    from surehand.drivers.franky_arm import connect, mode_fault, model_of
+    from surehand.drivers.franky_connection import connect, mode_fault, model_of
 
     try:
         arm, _ = connect(address, realtime=False)

@@ -1,207 +1,35 @@
 """The real arm, through franky."""
 
-import os
-import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from importlib import metadata
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, NamedTuple
 
 import franky
 import numpy as np
-import pinocchio as pin
 
 from surehand.drivers.backend import Reading, is_loopback
-from surehand.drivers.franky_hand import FrankyHand, brief
+from surehand.drivers.franky_clock import POLL, ArmClock
+from surehand.drivers.franky_connection import NO_ANSWER, brief, connect, mode_fault, scheduling_restored
+from surehand.drivers.franky_hand import FrankyHand
+from surehand.drivers.franky_setup import check_identity, set_limits, set_load
 from surehand.errors import ErrorCode, InputError
 from surehand.messages import JOINTS, Array, Grip
-from surehand.robot.arm import LOAD_GYRATION, Arm
+from surehand.robot.arm import Arm
 from surehand.robot.compliance import DAMPING, MAX_LEAD, STIFFNESS
 from surehand.scene.obstacles import Obstacle
 from surehand.scene.world import World
 
-TESTED_SERVER = 10
-LAST_PANDA_SERVER = 5
-WHEEL_INDEX = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
-# The first libfranka release that speaks each robot server version.
-FIRST_LIBFRANKA = {
-    3: (0, 5, 0),
-    4: (0, 8, 0),
-    5: (0, 9, 1),
-    6: (0, 10, 0),
-    7: (0, 13, 3),
-    8: (0, 14, 1),
-    9: (0, 15, 0),
-    10: (0, 18, 0),
-}
-
-POLL = 0.004  # s between looks at the arm's state
-LONGEST_TICK = 0.05  # s
 CONNECT_TIMEOUT = 20.0  # s; libfranka waits for ever on a server that accepts and then says nothing
 CLOSE_TIMEOUT = 10.0  # s
 LINGER = 1.0  # s of zero commands that keep the control loop open, so that a pause costs no new handshake
 AT_REST = 1e-3  # rad/s
-HAND_MASS = 0.73  # kg
 
 RESET = "then call safety_gate/reset"
 LINK_LOST = f"the link to the arm is lost: check the cable and that FCI is active in Desk, {RESET}"
 COMMAND_LOST = f"a command expired while the arm took its new load: wait a moment after a grasp, {RESET}"
-NO_ANSWER = "the arm accepts a connection but does not answer: close any other program that is connected to it"
-MODE_REMEDIES = {
-    franky.RobotMode.UserStopped: "the user stop is pressed: release it",
-    franky.RobotMode.Guiding: "the arm is being guided: let go of its buttons and select Execution mode in Desk",
-    franky.RobotMode.Reflex: "a reflex stopped the arm: remove its cause",
-    franky.RobotMode.AutomaticErrorRecovery: "the arm is recovering from an error: wait for it",
-    franky.RobotMode.Other: "the arm is not ready: unlock its joints and activate FCI in Desk",
-}
-
-
-def build_server_version() -> int | None:
-    """The robot server version that the installed wheel speaks. None for a build with no libfranka inside."""
-    with suppress(metadata.PackageNotFoundError):
-        for file in metadata.files("franky-control") or ():
-            if found := re.fullmatch(r"libfranka\b.*\.so\.(\d+)\.(\d+)\.(\d+)", file.name):
-                release = tuple(map(int, found.groups()))
-                return max((server for server, first in FIRST_LIBFRANKA.items() if first <= release), default=None)
-    return None
-
-
-def install_command(server: int) -> str:
-    """The command that swaps in the franky build for a robot server version."""
-    return f"pip install --force-reinstall --no-deps franky-control==2.0.0 --extra-index-url {WHEEL_INDEX}/{server}/"
-
-
-class Scheduling(NamedTuple):
-    """A thread's scheduling policy and priority."""
-
-    policy: int
-    parameters: os.sched_param
-
-    @classmethod
-    def current(cls) -> "Scheduling":
-        return cls(os.sched_getscheduler(0), os.sched_getparam(0))
-
-    def apply(self) -> None:
-        os.sched_setscheduler(0, *self)
-
-
-@contextmanager
-def _scheduling_restored() -> Iterator[None]:
-    before = Scheduling.current()
-    try:
-        yield
-    finally:
-        before.apply()
-
-
-def connect(address: str, realtime: bool) -> tuple[franky.Robot, Scheduling]:
-    """A connection, and the scheduling that libfranka gave this thread and that is taken back here."""
-    config = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
-    try:
-        with _scheduling_restored():
-            return franky.Robot(address, realtime_config=config), Scheduling.current()
-    except franky.IncompatibleVersionException as error:
-        server = int(re.findall(r"server version: (\d+)", str(error))[0])
-        cause = f"the arm speaks server version {server} and this franky build does not: run {install_command(server)}"
-    except franky.RealtimeException as error:
-        cause = f"no real-time control ({brief(error)}): run surehand doctor with the arm's address for the remedy"
-    except franky.NetworkException as error:
-        remedy = "check the address and the cable, activate FCI in Desk, and let UDP from the arm through the firewall"
-        cause = f"cannot reach the arm at {address} ({brief(error)}): {remedy}"
-    except franky.Exception as error:
-        remedy = "release the user stop, and in Desk clear any error, unlock the joints and activate FCI"
-        cause = f"the arm refused the connection ({brief(error)}): {remedy}"
-    raise InputError(cause, ErrorCode.NOT_READY)
-
-
-def mode_fault(state: franky.RobotState) -> str:
-    """Why the arm's mode allows no motion and what to press, or nothing."""
-    remedy = MODE_REMEDIES.get(state.robot_mode, "")
-    errors = state.current_errors
-    names = [name for name in dir(errors) if getattr(errors, name) is True] if remedy else []
-    return f"{remedy} ({', '.join(names)})" if names else remedy
-
-
-def model_of(robot: franky.Robot) -> str | None:
-    """The arm's model, from its own URDF or, for an arm too old to send one, from its server version."""
-    if named := re.search(r'<robot[^>]*\sname="(fr3|fer|panda)', getattr(robot, "model_urdf", "")):
-        return "fr3" if named[1] == "fr3" else "panda"
-    if server := build_server_version():
-        return "panda" if server <= LAST_PANDA_SERVER else "fr3"
-    return None
-
-
-def _check_identity(robot: franky.Robot, arm: Arm) -> None:
-    """Raise an InputError unless the connected arm and its end effector are those that `arm` describes."""
-    if (model := model_of(robot)) not in (None, arm.name):
-        raise InputError(f"robot: the settings say {arm.name}, but the arm is of model {model}")
-    state, hand = robot.state, _hand_in_flange(arm)
-    configured = np.asarray(state.F_T_EE.matrix)
-    tip = hand * pin.SE3(np.eye(3), np.array(arm.settings.tool.offset))
-    same_frame = any(np.allclose(configured, ours.homogeneous, atol=2e-3) for ours in (hand, tip))
-    if not same_frame or abs(state.m_ee - HAND_MASS) > 0.05:
-        raise InputError(
-            f"tool: the arm's end effector has {state.m_ee:.2f} kg and its TCP at {configured[:3, 3].round(4)} m from "
-            f"the flange, where the Franka Hand has {HAND_MASS} kg and {hand.translation.round(4)} m, turned by -45°: "
-            "select the Franka Hand in Desk, and declare what it carries in tool.mass, tool.centre and tool.offset"
-        )
-
-
-def _hand_in_flange(arm: Arm) -> pin.SE3:
-    flange = arm.model.frames[arm.model.getFrameId(f"{arm.name}_link8")]
-    return flange.placement.actInv(arm.hand_tcp)
-
-
-def _set_limits(robot: franky.Robot, arm: Arm) -> None:
-    """Make franky's ramp the one that the prior assumes. franky's own ceilings are those of the other model.
-
-    The dynamics factor goes into the limits. As a factor on each motion it would scale a lowered ceiling, and that
-    joint would brake more weakly than the gate expects.
-    """
-    spec, factor = arm.spec, arm.settings.dynamics_factor
-    velocity = np.minimum(spec.velocity, robot.joint_velocity_limit.max)
-    for name, wanted, ceiling, table in (
-        ("dynamics_factor", arm.actuator.acceleration, robot.joint_acceleration_limit.max, spec.acceleration),
-        ("speed", arm.speed_cap(), velocity, spec.velocity),
-    ):
-        if (wanted > ceiling).any():
-            most = np.floor(100 * np.min(ceiling / np.array(table))) / 100
-            raise InputError(f"{name}: this franky build allows at most {most:g} on the {arm.name}")
-    robot.joint_velocity_limit.set(velocity)
-    robot.joint_acceleration_limit.set(arm.actuator.acceleration)
-    robot.joint_jerk_limit.set(np.minimum(factor * np.array(spec.jerk), robot.joint_jerk_limit.max))
-
-
-def _set_load(robot: franky.Robot, arm: Arm, held: Obstacle | None) -> None:
-    load = arm.load(held)
-    centre = _hand_in_flange(arm).act(load.lever)
-    robot.set_load(load.mass, centre.tolist(), (load.mass * LOAD_GYRATION**2 * np.eye(3)).ravel().tolist())
-
-
-class _ArmClock:
-    """The arm's time in s, pieced together from its states, and from the host's clock where they fail."""
-
-    def __init__(self) -> None:
-        self.heard = 0.0  # the time of the latest state
-        self.silence = 0.0  # how long the next one has been awaited
-        self._told = 0.0
-        self._looked = monotonic()
-
-    def hear(self, elapsed: float | None) -> None:
-        """Note a state `elapsed` s after the last one, or the first after a gap of unknown length."""
-        self.heard = max(self.heard, self._told) if elapsed is None else self.heard + elapsed
-        self.silence, self._looked = 0.0, monotonic()
-
-    def now(self, wait_for_arm: bool) -> float:
-        host = monotonic()
-        self.silence += min(host - self._looked, LONGEST_TICK)  # a pause of this process is no silence of the arm
-        self._looked = host
-        self._told = max(self._told, self.heard + (min(self.silence, 1.5 * POLL) if wait_for_arm else self.silence))
-        return self._told
 
 
 class _Request(NamedTuple):
@@ -230,7 +58,7 @@ class FrankyBackend:
         self._requests: SimpleQueue[_Request] = SimpleQueue()
         self._started, self._recover, self._closing = (threading.Event() for _ in range(3))
         self._lock = threading.RLock()  # over the clock, the reading and the fault; never held across a franky call
-        self._clock = _ArmClock()
+        self._clock = ArmClock()
         self._reading = Reading(*np.zeros((3, JOINTS)))
         self._fault = ""
         self._link_lost = False
@@ -423,12 +251,12 @@ class FrankyBackend:
 
     def _declare_load(self, robot: franky.Robot) -> None:
         held = self._held
-        _set_load(robot, self._arm, held)
+        set_load(robot, self._arm, held)
         self._declared, self._declared_at = held, monotonic()
 
     def _move(self, robot: franky.Robot, motion: Any) -> None:
         # Since libfranka 0.18 the 1 kHz thread does not raise its own priority: it inherits this thread's.
-        with _scheduling_restored():
+        with scheduling_restored():
             self._control_scheduling.apply()
             robot.move(motion, asynchronous=True)
 
@@ -468,8 +296,8 @@ class FrankyBackend:
         robot = self._robot
         if clear_reflex and robot.state.robot_mode == franky.RobotMode.Reflex:
             robot.recover_from_errors()
-        _check_identity(robot, self._arm)
-        _set_limits(robot, self._arm)
+        check_identity(robot, self._arm)
+        set_limits(robot, self._arm)
         state = robot.state
         if not (remedy := mode_fault(state)):
             self._declare_load(robot)

@@ -8,6 +8,7 @@ from functools import partial
 
 import franky
 
+from surehand.drivers.franky_connection import brief
 from surehand.drivers.hand import SPEED, blockage, is_halt, is_held_apart
 from surehand.errors import ErrorCode, InputError
 from surehand.messages import HAND_OPEN, Grip, HandState
@@ -16,11 +17,6 @@ POLL = 0.01  # s between looks at the hand's state
 RETRY = 0.5  # s between attempts to connect
 CLOSE_TIMEOUT = 2.0  # s
 LINK_LOST = "the link to the hand is lost: check its cable, then ask again"
-
-
-def brief(error: Exception) -> str:
-    """An error of franky's on one line."""
-    return " ".join(str(error).removeprefix("libfranka: ").split()).rstrip(".!")
 
 
 class _Call(threading.Thread):

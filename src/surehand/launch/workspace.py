@@ -14,11 +14,10 @@ from importlib import metadata, util
 from pathlib import Path
 
 from surehand.errors import InputError
-from surehand.paths import CACHE, SHARE
+from surehand.paths import CACHE, IN_CHECKOUT, SHARE
 
 SOURCES = SHARE / "ros2_ws" / "src"
 PACKAGES = ("surehand_msgs", "surehand_ros")
-IN_CHECKOUT = (SHARE / "pyproject.toml").is_file()
 PREFIX = Path(sys.prefix)
 # A build belongs to one Python environment, so each has its own folder in the cache.
 ROOT = SOURCES.parent if IN_CHECKOUT else CACHE / f"ros2_ws-{hashlib.sha256(bytes(PREFIX)).hexdigest()[:12]}"
