@@ -17,3 +17,31 @@ def arm():
     from surehand.settings import Settings
 
     return Arm(Settings())
+
+
+@pytest.fixture(scope="module")
+def shared_rig():
+    """Not for the whole session, since its physics keeps a core busy."""
+    from benchmarks.franky_sim_rig import Rig
+
+    with Rig() as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(shared_rig):
+    shared_rig.restore()
+    return shared_rig
+
+
+@pytest.fixture(scope="session")
+def learned(tmp_path_factory):
+    """The model that the learning tutorial's first command makes of an arm that is 10 ms late. Its bag is beside it."""
+    from manual import LOOSE, shown
+
+    from surehand.cli import main
+
+    folder = tmp_path_factory.mktemp("learned")
+    places = ["--out", str(folder / "model"), "--set", f"record={folder / 'bags'}"]
+    assert main([*shown("learning.md", "learn"), "--seconds", "10", *LOOSE, *places]) == 0
+    return folder / "model"

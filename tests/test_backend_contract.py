@@ -4,7 +4,7 @@ import numpy as np
 import pinocchio as pin
 import pytest
 
-from benchmarks.franky_sim_rig import Rig, Ticker
+from benchmarks.franky_sim_rig import Ticker
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.franky_arm import FrankyBackend
 from surehand.messages import Grip
@@ -51,7 +51,6 @@ def bullet_bench():
 
 
 def franky_bench(rig):
-    rig.restore()
     arm, start = Arm(rig.settings(**CHANGES)), rig.now()
 
     def truth():
@@ -59,12 +58,6 @@ def franky_bench(rig):
         return history.time, history.position, history.velocity
 
     return Bench(arm, FrankyBackend(arm), truth, rig.put_between_fingers, paced=True)
-
-
-@pytest.fixture(scope="module")
-def rig():
-    with Rig() as rig:
-        yield rig
 
 
 @pytest.fixture(params=["pybullet", "franky"])

@@ -10,18 +10,6 @@ from surehand import doctor
 from surehand.doctor import run_doctor, unmet
 
 
-@pytest.fixture(scope="module")
-def shared_rig():
-    with Rig() as rig:
-        yield rig
-
-
-@pytest.fixture
-def rig(shared_rig):
-    shared_rig.restore()
-    return shared_rig
-
-
 def parse(output):
     """Each subject's level and text."""
     lines = (line.split(maxsplit=1) for line in output.splitlines()[:-1])

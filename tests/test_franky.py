@@ -29,18 +29,6 @@ ZERO = np.zeros(7)
 HOLDING = World(held=Obstacle(name="part", sphere={"radius": 0.02}, position=(0, 0, 0.01), mass=0.5))
 
 
-@pytest.fixture(scope="module")
-def shared_rig():
-    with Rig() as rig:
-        yield rig
-
-
-@pytest.fixture
-def rig(shared_rig):
-    shared_rig.restore()
-    return shared_rig
-
-
 @pytest.fixture
 def connect(rig):
     with ExitStack() as stack:

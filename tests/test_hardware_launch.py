@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.franky_sim_rig import Rig
 from benchmarks.hardware import commission, hardware_stack
 from benchmarks.live import NODES, LiveStack
 from surehand.errors import ErrorCode, InputError
@@ -15,12 +14,6 @@ from surehand.settings import READY, Settings
 from surehand_ros.client import SurehandError
 
 PATIENT = {"gate.link_timeout": 2.0}
-
-
-@pytest.fixture(scope="module")
-def rig():
-    with Rig() as rig:
-        yield rig
 
 
 def shape_of(stack):
@@ -52,7 +45,6 @@ def test_it_is_the_simulators_graph_and_without_its_own_calibration_nothing_move
 
 
 def test_commissioning_raises_the_speed_and_a_reflex_latches(rig):
-    rig.restore()
     with hardware_stack(rig, "commission:=true", speed=0.2, **PATIENT) as stack:
         stack.client.follow((0.4, 0, 0.4), (1, 0, 0, 0))
         assert stack.stays_still() and stack.client.verdict.speed_cap[0] == pytest.approx(0.15 * 2.62)

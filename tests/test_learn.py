@@ -21,13 +21,6 @@ LATE = {"sim.delay": 0.01}
 AWAY = tuple(np.add(READY, 0.3))
 
 
-@pytest.fixture(scope="module")
-def learned(tmp_path_factory):
-    out = tmp_path_factory.mktemp("learned") / "model"
-    assert learn_in_simulation(Settings().override(LATE), Lesson(out, 10, 0.2), print)
-    return out
-
-
 def test_a_model_that_is_no_better_is_not_kept(learned, tmp_path):
     said, settings = [], Settings(model=str(learned), seed=1).override(LATE)
     assert not learn_in_simulation(settings, Lesson(tmp_path / "model", 5, 0.2), said.append)

@@ -1,34 +1,29 @@
 """What the README and the manual show does work."""
 
+import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from manual import DOCS, LOOSE, blocks, commands, shown
 
-from benchmarks.live import PATIENCE, free_domain
-from surehand.cli import main
+from benchmarks.live import PATIENCE, LiveStack, free_domain
+from surehand.cli import _parser, main
 from surehand.launch.runner import resolve
+from surehand.learning import pretrain
 from surehand.paths import SHARE
 from surehand.scene.obstacles import Scene
 from surehand.scene.tasks import Task
+from surehand.schema import read_yaml
+from surehand.settings import Settings
 
 README = SHARE / "README.md"
 PAGES = [*SHARE.glob("*.md"), *SHARE.glob("docs/*.md")]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), flags=re.DOTALL)
-
-
-def commands(page):
-    """The arguments of each `surehand` command on a page."""
-    lines = [shlex.split(line, comments=True) for block in blocks(page, "bash") for line in block.splitlines()]
-    return [words[1:] for words in lines if words and Path(words[0]).name == "surehand"]
 
 
 @pytest.fixture
@@ -55,8 +50,41 @@ def test_the_readme_works_from_top_to_bottom(in_a_clone):
     assert (in_a_clone / report[1] / "report.html").is_file()
 
 
+def test_the_learning_tutorial_works_from_top_to_bottom(in_a_clone, learned, capsys):
+    """The fixture has run its first command, and recorded the bags that it speaks of."""
+    _, learn_live, train, evaluate, (_, name, *arguments) = commands(DOCS / "learning.md")
+    Path("bags").symlink_to(learned.parent / "bags")
+    assert main([*train, *LOOSE]) == 0
+    with LiveStack(name, [*arguments, "record:=other_bags"], {"sim.delay": 0.01, "gate.link_timeout": 2.0}) as stack:
+        command = [sys.executable, "-m", "surehand", *learn_live, "--seconds=5", "--kind=gp", *LOOSE, "--out=again"]
+        said = subprocess.run(command, env=stack.environment, stderr=subprocess.PIPE, text=True, timeout=600).stderr
+    assert "On held-out data" in said and ("stays" in said or Path("again").is_dir())
+    capsys.readouterr()
+    assert main(evaluate) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["rmse"] < report["prior_rmse"]
+
+
+def test_a_pretrained_model_runs_under_the_settings_that_it_was_made_for(in_a_clone, monkeypatch):
+    monkeypatch.setattr(pretrain, "pretrain", partial(pretrain.pretrain, episodes=(2, 8), steps=100))
+    assert main([*shown("configuration.md", "pretrain"), *LOOSE]) == 0
+    Path("task.yaml").write_text(*blocks(DOCS / "planner.md", "yaml"))
+    assert main(["run", "task.yaml", "--out", "runs", "--set=dynamics_factor=0.7", "--set=model=models/brisk"]) == 0
+
+
+def test_the_hardware_tutorials_doctor_passes_and_its_cell_is_valid(rig, tmp_path):
+    doctor, _, *options = shown("hardware.md", "doctor")
+    assert main([doctor, rig.address, *options]) == 0
+    (tmp_path / "cell.yaml").write_text(*blocks(DOCS / "hardware.md", "yaml"))
+    assert Settings.parse(read_yaml(tmp_path / "cell.yaml")["/**"]["ros__parameters"]).tool.mass == 0.4
+
+
+def test_every_command_in_the_manual_is_understood():
+    assert all(_parser().parse_args(words).function for page in PAGES for words in commands(page))
+
+
 def test_every_launch_in_the_manual_resolves(in_a_clone):
-    (in_a_clone / "cell.yaml").write_text(*blocks(SHARE / "docs/hardware.md", "yaml"))
+    (in_a_clone / "cell.yaml").write_text(*blocks(DOCS / "hardware.md", "yaml"))
     launches = [words[1:] for page in PAGES for words in commands(page) if words[0] == "launch" and "..." not in words]
     assert len(launches) > 5
     assert all(len(resolve(name, arguments)) >= 5 for name, *arguments in launches)
@@ -64,9 +92,9 @@ def test_every_launch_in_the_manual_resolves(in_a_clone):
 
 @pytest.mark.parametrize(("page", "kind"), [("planner.md", Task), ("scenes.md", Scene)])
 def test_the_files_in_the_manual_are_read(tmp_path, page, kind):
-    (tmp_path / "shown.yaml").write_text(*blocks(SHARE / "docs" / page, "yaml"))
-    shown = kind.read(tmp_path / "shown.yaml")
-    assert shown.scene or shown.goals
+    (tmp_path / "shown.yaml").write_text(*blocks(DOCS / page, "yaml"))
+    content = kind.read(tmp_path / "shown.yaml")
+    assert content.scene or content.goals
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
