@@ -6,6 +6,7 @@
   <arg name="scene" default="" description="Scene file."/>
   <arg name="model" default="" description="Model folder."/>
   <arg name="calibration" default="" description="Calibration file."/>
+  <arg name="object_models" default="" description="The model of an object to push, or a folder of such models."/>
   <arg name="record" default="" description="Folder in which to make a bag of the run."/>
   <arg name="source" default="" description="Who proposes actions at start-up: planner or policy."/>
   <arg name="commission" default="" description="true: move slowly inside wide margins, with no calibration."/>
@@ -61,6 +62,7 @@
   <set_parameter name="scene" value="$(var text)$(var scene)" unless="$(equals $(var scene) $(var empty))"/>
   <set_parameter name="model" value="$(var text)$(var model)" unless="$(equals $(var model) $(var empty))"/>
   <set_parameter name="calibration" value="$(var text)$(var calibration)" unless="$(equals $(var calibration) $(var empty))"/>
+  <set_parameter name="object_models" value="$(var text)$(var object_models)" unless="$(equals $(var object_models) $(var empty))"/>
   <set_parameter name="record" value="$(var text)$(var record)" unless="$(equals $(var record) $(var empty))"/>
   <set_parameter name="source" value="$(var text)$(var source)" unless="$(equals $(var source) $(var empty))"/>
   <set_parameter name="device" value="$(var text)$(var device)" unless="$(equals $(var device) $(var empty))"/>

@@ -95,19 +95,41 @@ def _evaluate(arguments: argparse.Namespace) -> int:
 
 
 def _learn(arguments: argparse.Namespace) -> int:
-    from surehand.launch.workspace import build, environment
     from surehand.learning.learn import Lesson, learn_in_simulation
     from surehand.settings import Settings
 
     _one_thread()
-    lesson, changes = Lesson(arguments.out, arguments.seconds, arguments.alpha, arguments.kind), _changes(arguments)
-    if not arguments.live:
-        return 0 if learn_in_simulation(Settings().override(changes), lesson, _say) else 1
-    if changes:
+    if arguments.push is not None:
+        return _learn_pushing(arguments)
+    seconds = 60.0 if arguments.seconds is None else arguments.seconds
+    lesson = Lesson(arguments.out, seconds, arguments.alpha, arguments.kind)
+    if arguments.live:
+        return _learn_live(arguments, "surehand_ros.learn", lesson)
+    return 0 if learn_in_simulation(Settings().override(_changes(arguments)), lesson, _say) else 1
+
+
+def _learn_pushing(arguments: argparse.Namespace) -> int:
+    from surehand.learning.pushing import DEFAULT_SECONDS, PushLesson, learn_pushing_in_simulation
+    from surehand.settings import Settings
+
+    if arguments.alpha is not None or arguments.kind:
+        raise InputError("--push: --alpha and --kind are for the arm's own model")
+    seconds = DEFAULT_SECONDS if arguments.seconds is None else arguments.seconds
+    lesson = PushLesson(arguments.push, arguments.out, seconds)
+    if arguments.live:
+        return _learn_live(arguments, "surehand_ros.learn_pushing", lesson)
+    learn_pushing_in_simulation(Settings().override(_changes(arguments)), lesson, _say)
+    return 0
+
+
+def _learn_live(arguments: argparse.Namespace, module: str, lesson: Any) -> int:
+    from surehand.launch.workspace import build, environment
+
+    if changes := _changes(arguments):
         raise InputError(f"--live: {next(iter(changes))} is a setting of the running stack; give it at launch")
     build()
     options = json.dumps(asdict(lesson), default=str), arguments.namespace
-    os.execve(sys.executable, [sys.executable, "-m", "surehand_ros.learn", *options], environment())
+    os.execve(sys.executable, [sys.executable, "-m", module, *options], environment())
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
@@ -181,7 +203,8 @@ def _parser() -> argparse.ArgumentParser:
     learn = command(_learn, "Exercise the arm, train, calibrate, and keep the model if it is better.", settings=True)
     learn.add_argument("--out", type=Path, required=True, metavar="MODEL")
     learn.add_argument("--robot", choices=["panda", "fr3"])
-    learn.add_argument("--seconds", type=float, default=60.0, help="of training data (default: %(default)g)")
+    learn.add_argument("--seconds", type=float, help="of training data (default: 60, or 120 with --push)")
+    learn.add_argument("--push", metavar="NAME", help="play with this tracked object, and learn how it moves instead")
     learn.add_argument("--alpha", type=float, metavar="A", help="the miss rate to calibrate for")
     learn.add_argument("--live", action="store_true", help="move the arm of a running stack, and swap its model")
     learn.add_argument("--namespace", default="/", help="that stack's ROS namespace")

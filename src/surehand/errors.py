@@ -22,6 +22,9 @@ class ErrorCode(IntEnum):
     NOT_READY = 10
     WRONG_SOURCE = 11
     HAND_FAILED = 12
+    OBJECT_LOST = 13
+    NO_MODEL = 14
+    FINGERS_OPEN = 15
 
 
 @dataclass(frozen=True)

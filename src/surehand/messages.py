@@ -52,6 +52,17 @@ class Measurement:
 
 
 @dataclass(frozen=True, slots=True)
+class ObjectState:
+    """A tracked object, filtered."""
+
+    name: str
+    pose: Array  # (7,) in the base frame: a position, m, and a quaternion x y z w
+    time: float  # s on the arm's clock at which it was there; minus infinity until it has been seen
+    jumps: int = 0  # how often it has turned up somewhere else
+    flaw: str = ""  # why the tracker's newest pose was not used, if it was not
+
+
+@dataclass(frozen=True, slots=True)
 class ArmState:
     """The filtered state at the start of a tick."""
 
@@ -70,6 +81,11 @@ class ArmState:
     # The belief about an undeclared load: kg, then kg m along the TCP's axes, and their covariance, row by row.
     load: Array = field(default_factory=lambda: np.zeros(LOAD_SIZE))
     load_covariance: Array = field(default_factory=lambda: np.zeros(LOAD_SIZE**2))
+    objects: tuple[ObjectState, ...] = ()
+
+    @property
+    def object_poses(self) -> dict[str, tuple[float, ...]]:
+        return {each.name: tuple(each.pose.tolist()) for each in self.objects}
 
     @classmethod
     def at_rest(cls, position: Array) -> "ArmState":

@@ -57,6 +57,13 @@ class Sim(Schema):
     friction: Number = Field(0.0, ge=0, le=10, description="Dry friction of joints 1 to 4, N m; a third in the wrist.")
     delay: Number = Field(0.0, ge=0, le=0.2, description="Command delay beyond the arm's own, s.")
     noise: Number = Field(1.0, ge=0, le=100, description="Sensor noise, as a multiple of the default.")
+    mass_offset: Annotated[tuple[Annotated[Number, Field(ge=-0.9, le=0.9)], ...], exactly(3)] = Field(
+        (0.0, 0.0, 0.0), description="Where a tracked object's centre of mass is, in shares of its half extents."
+    )
+    tracker_rate: Number = Field(30.0, ge=0, le=100, description="Poses a second of each tracked object; 0 for none.")
+    tracker_noise: Number = Field(0.0015, ge=0, le=0.02, description="Their deviation, m; ten times that in rad.")
+    tracker_delay: Number = Field(0.06, ge=0, le=0.5, description="How late they come, s.")
+    tracker_loss: Number = Field(0.1, ge=0, le=1, description="The share of them that is lost.")
 
 
 class Hardware(Schema):
@@ -87,6 +94,13 @@ class Cloud(Schema):
     orientation: Quaternion = Field((0.0, 0.0, 0.0, 1.0), description="That frame's rotation, x y z w.")
 
 
+class Tracker(Schema):
+    """What to expect of the poses of tracked objects."""
+
+    noise: Number = Field(0.002, ge=0.0001, le=0.02, description="Standard deviation of a position, m.")
+    timeout: Number = Field(1.0, ge=0.2, le=10, description="Time without a usable pose that ends a push, s.")
+
+
 class Weights(Schema):
     """The weight of each cost term."""
 
@@ -113,6 +127,7 @@ class Search(Schema):
     clearance: Number = Field(0.03, ge=0.005, le=0.2, description="Room kept around obstacles where there is any, m.")
     policy_timeout: Number = Field(0.25, gt=0, le=1, description="How long an outside command is held, s.")
     bonus: Number = Field(0.0, ge=0, le=1e6, description="Explore by a bonus of this weight, not by free energy.")
+    push_force: Number = Field(15.0, gt=0, le=100, description="Force on a pushed object that ends the push, N.")
     cost: str = Field("", description="A cost of your own, as FILE.py:FUNCTION.")
     weights: Weights = Weights()
 
@@ -145,6 +160,7 @@ class Settings(Schema):
     scene: str = Field("", description="Scene file. Without one there is only the floor.")
     model: str = Field("", description="Model folder. Without one, the model shipped for the robot.")
     calibration: str = Field("", description="Calibration file. Without one, the file in the model's folder.")
+    object_models: str = Field("", description="The model of an object to push, or a folder of such models.")
     record: str = Field("", description="Folder in which each run makes a new bag. Without one, nothing is recorded.")
     source: Source = Field("planner", description="Who proposes actions at start-up.")
     commission: bool = Field(False, description="Move slowly inside wide margins, with no calibration.")
@@ -160,6 +176,7 @@ class Settings(Schema):
     planner: Search = Search()
     gate: Safety = Safety()
     cloud: Cloud = Cloud()
+    tracker: Tracker = Tracker()
     sim: Sim = Sim()
     hardware: Hardware = Hardware()
 

@@ -11,6 +11,7 @@ from surehand.drivers.backend import Reading
 from surehand.drivers.bullet_hand import BulletHand
 from surehand.drivers.bullet_model import load_arm
 from surehand.drivers.bullet_servo import CompliantServo, Servo
+from surehand.drivers.bullet_tracker import BulletTracker
 from surehand.drivers.bullet_world import BulletWorld
 from surehand.messages import JOINTS, Array, Grip
 from surehand.robot.arm import COMMAND_DELAY, LOAD_GYRATION, Arm
@@ -34,6 +35,7 @@ class BulletBackend:
         self.on_step: Callable[[Array, Array], None] | None = None  # gets the true position and velocity
         self.push = np.zeros(JOINTS)  # an outside torque, N m
         self.delay = settings.sim.delay
+        self.tracker = BulletTracker(settings)
         self._arm = arm
         self._step = settings.period / math.ceil(settings.period / LONGEST_STEP - 1e-9)
         self._random = np.random.default_rng(settings.seed)
@@ -47,7 +49,7 @@ class BulletBackend:
         for number, value in zip(self._joints, self.position, strict=True):
             bullet.resetJointState(self._body, number, value, physicsClientId=client)
         self._hand = BulletHand(client, self._body, [index[name] for name in arm.finger_names])
-        self._world = BulletWorld(client, scene)
+        self._world = BulletWorld(client, scene, settings.sim.mass_offset)
         self._servo = (CompliantServo if settings.compliant else Servo)(arm, self._step, self.position)
         self.set_payload(settings.sim.payload)
         self.set_friction(settings.sim.friction)
@@ -72,9 +74,11 @@ class BulletBackend:
         """Set the dry friction, N m."""
         self._servo.friction = torque * FRICTION_SHARE
 
-    def is_pressing(self) -> bool:
-        """Whether anything pushes on the arm's links, for referees."""
-        return any(point[9] > 0 for point in bullet.getContactPoints(self._body, physicsClientId=self._client))
+    def is_pressing(self, but: str = "") -> bool:
+        """Whether anything pushes on the arm's links, for referees. The body named `but` may, on the hand."""
+        excused, wrist = self._world.number_of(but) if but else None, self._joints[-1]
+        points = bullet.getContactPoints(self._body, physicsClientId=self._client)
+        return any(point[9] > 0 and not (point[2] == excused and point[3] >= wrist) for point in points)
 
     def clock(self) -> float:
         if self._started is None:
@@ -101,6 +105,8 @@ class BulletBackend:
     def read(self, time: float) -> Reading:
         for _ in range(round((time - self.time) / self._step)):
             self._run_step()
+        if self._world.tracked and self.tracker.is_due(self.time):
+            self.tracker.look(self.time, {name: self.pose_of(name) for name in self._world.tracked})
         noise = self._arm.settings.sim.noise * SENSOR_NOISE * self._random.standard_normal((3, JOINTS))
         hand = self._hand.sense(self.time)
         return Reading(self.position + noise[0], self.velocity + noise[1], self._servo.torque + noise[2], hand=hand)

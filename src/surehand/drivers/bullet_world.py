@@ -8,6 +8,7 @@ import pybullet as bullet
 
 from surehand.errors import InputError
 from surehand.messages import Array
+from surehand.scene.layout import half_size
 from surehand.scene.obstacles import Box, Cylinder, Mesh, Obstacle, Scene, Sphere
 from surehand.scene.world import World
 from surehand.schema import unknown
@@ -23,13 +24,16 @@ Shape = Box | Cylinder | Sphere | Mesh
 class _Body:
     number: int
     described: Obstacle  # as the last world had it; a loose body may since have gone elsewhere
+    centre_of_mass: Array  # (3,) in its own frame, m. PyBullet's poses are of this point.
 
 
 class BulletWorld:
     """Fixed and moving obstacles are where the world says. Loose ones are where physics takes them."""
 
-    def __init__(self, client: int, scene: Scene) -> None:
-        self._client = client
+    def __init__(self, client: int, scene: Scene, mass_offset: tuple[float, ...]) -> None:
+        """`mass_offset` places a tracked object's centre of mass, in shares of its half extents."""
+        self.tracked: list[str] = []
+        self._client, self._mass_offset = client, np.array(mass_offset)
         self._bodies: dict[str, _Body] = {}
         self._moving: list[_Body] = []
         self._shapes: dict[Shape, int] = {}  # PyBullet cannot free a shape that has been used, so each is made once
@@ -49,6 +53,7 @@ class BulletWorld:
             self._put(obstacle)
         self._set_floor(world.floor)
         self._held, self._world_time = held, world.time
+        self.tracked = [name for name, obstacle in named.items() if obstacle.tracked]
         self._moving = [body for body in self._bodies.values() if any(body.described.velocity)]
         self.advance(time)
 
@@ -60,10 +65,15 @@ class BulletWorld:
             if any(body.described.velocity):
                 self._place(body, time)
 
+    def number_of(self, name: str) -> int:
+        return self._bodies[name].number
+
     def pose_of(self, name: str) -> Array:
         if name not in self._bodies:
             raise InputError(f"name: {unknown('obstacle', name, self._bodies)}")
-        return np.concatenate(bullet.getBasePositionAndOrientation(self._bodies[name].number, self._client))
+        body = self._bodies[name]
+        position, turn = bullet.getBasePositionAndOrientation(body.number, self._client)
+        return np.r_[position - _turned(body.centre_of_mass, turn), turn]
 
     def _put(self, obstacle: Obstacle) -> None:
         body = self._bodies.get(obstacle.name)
@@ -80,6 +90,8 @@ class BulletWorld:
     def _place(self, body: _Body, elapsed: float) -> None:
         obstacle = body.described
         position = [start + elapsed * speed for start, speed in zip(obstacle.position, obstacle.velocity, strict=True)]
+        if body.centre_of_mass.any():
+            position = (position + _turned(body.centre_of_mass, obstacle.orientation)).tolist()
         bullet.resetBasePositionAndOrientation(body.number, position, obstacle.orientation, self._client)
         bullet.resetBaseVelocity(body.number, obstacle.velocity, (0, 0, 0), self._client)
 
@@ -87,7 +99,8 @@ class BulletWorld:
         client, shape = self._client, _shape_of(obstacle)
         if (collider := self._shapes.get(shape)) is None:
             collider = self._shapes[shape] = _collider(shape, client)
-        pose = (obstacle.position, obstacle.orientation)
+        centre = self._mass_offset * half_size(obstacle)[1] if obstacle.tracked and obstacle.mass else np.zeros(3)
+        pose = (obstacle.position, obstacle.orientation, centre.tolist())
         # A plain rigid body that is fixed costs a step almost nothing, where a multibody is stepped like any other.
         number = bullet.createMultiBody(
             obstacle.mass, collider, -1, *pose, useMaximalCoordinates=not obstacle.mass, physicsClientId=client
@@ -95,7 +108,7 @@ class BulletWorld:
         if obstacle.mass:
             surface = {"lateralFriction": FRICTION, "rollingFriction": 0.0 if obstacle.box else ROLLING_FRICTION}
             bullet.changeDynamics(number, -1, **surface, linearDamping=0, physicsClientId=client)
-        return _Body(number, obstacle)
+        return _Body(number, obstacle, centre)
 
     def _remove(self, name: str) -> None:
         bullet.removeBody(self._bodies.pop(name).number, self._client)
@@ -113,6 +126,10 @@ def _shape_of(obstacle: Obstacle) -> Shape:
     shape = obstacle.box or obstacle.cylinder or obstacle.sphere or obstacle.mesh
     assert shape
     return shape
+
+
+def _turned(vector: Array, quaternion: tuple[float, ...]) -> Array:
+    return np.reshape(bullet.getMatrixFromQuaternion(quaternion), (3, 3)) @ vector
 
 
 def _same_motion(first: Obstacle, second: Obstacle) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 import pinocchio as pin
 
 from surehand.estimation.load import LoadFilter
+from surehand.estimation.objects import ObjectFilter
 from surehand.kernels.actuator import ramped
 from surehand.messages import JOINTS, ArmState, Array, Measurement
 from surehand.robot.arm import STIFF_LAG, Arm
@@ -19,6 +20,7 @@ TORQUE_FILTER_TIME, PAYLOAD_FILTER_TIME = 0.03, 0.3  # s
 class Estimator:
     def __init__(self, arm: Arm) -> None:
         self.dropped = 0  # samples that were late, repeated or not finite
+        self.objects = ObjectFilter(arm)
         self._arm = arm
         self._model, self._data = arm.model, arm.model.createData()
         self._kilogram = arm.point_load(1.0)
@@ -60,6 +62,7 @@ class Estimator:
         before, self._inertial = self._inertial, pin.crba(self._model, self._data, position) @ acceleration
         self._load.update(position, external, unit, 2 * np.maximum(np.abs(before), np.abs(self._inertial)))
         external = previous_torque + blend * (external - previous_torque)
+        self.objects.advance(sample.tick * self._arm.settings.period, position)
         self._state = ArmState(
             sample.session,
             sample.tick,
@@ -75,6 +78,7 @@ class Estimator:
             sample.lead,
             self._load.mean,
             self._load.covariance.ravel(),
+            self.objects.states,
         )
         return self._state
 

@@ -71,12 +71,8 @@ def save_model(
         kind = "gp"
         tensors |= asdict(learned)
     else:
-        tensors["variance_range"] = learned.variance_range
-        for index, (weight, bias) in enumerate(learned.layers):
-            tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
-    data = safetensors.numpy.save({name: np.asarray(value, np.float32, order="C") for name, value in tensors.items()})
-    digest = hashlib.sha256(data + source).hexdigest()
-    (folder / WEIGHTS).write_bytes(data)
+        tensors |= network_tensors(learned)
+    digest = write_tensors(folder, tensors, source)
     ModelCard(
         kind=kind,
         robot=settings.robot,
@@ -85,6 +81,42 @@ def save_model(
         hash=digest,
         trained_on=trained_on,
     ).write(folder / CARD)
+
+
+def network_tensors(networks: Networks) -> dict[str, Any]:
+    tensors = {"variance_range": networks.variance_range}
+    for index, (weight, bias) in enumerate(networks.layers):
+        tensors |= {f"weight.{index}": weight, f"bias.{index}": bias}
+    return tensors
+
+
+def write_tensors(folder: Path, tensors: Mapping[str, Any], source: bytes = b"") -> str:
+    """Returns the content hash."""
+    data = safetensors.numpy.save({name: np.asarray(value, np.float32, order="C") for name, value in tensors.items()})
+    (folder / WEIGHTS).write_bytes(data)
+    return hashlib.sha256(data + source).hexdigest()
+
+
+def read_tensors(folder: Path, digest: str, card: str, source: bytes = b"") -> dict[str, Any]:
+    """The weights, checked against the hash in the file `card`. Call it inside `damage_named`."""
+    data = (folder / WEIGHTS).read_bytes()
+    if hashlib.sha256(data + source).hexdigest() != digest:
+        raise ValueError(f"its hash{f', with {SOURCE},' if source else ''} is not the one in {card}")
+    tensors = safetensors.numpy.load(data)
+    tensors.pop("seen", None)
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise ValueError("it holds a non-finite number")
+    return tensors
+
+
+@contextmanager
+def damage_named(field: str, folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        raise InputError(f"{field}: {folder / WEIGHTS} is damaged: {error}") from None
 
 
 def training_landmarks(folder: Path) -> Array:
@@ -105,26 +137,16 @@ def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
             )
     if settings.device == "cuda" and card.kind != "ensemble":
         raise InputError(f"device: cuda runs only ensembles, and {folder} is of kind {card.kind}")
-    try:
-        data = (folder / WEIGHTS).read_bytes()
-        source = (folder / SOURCE).read_bytes() if card.kind == "torch" else b""
-        if hashlib.sha256(data + source).hexdigest() != card.hash:
-            raise ValueError(f"its hash{f', with {SOURCE},' if source else ''} is not the one in {CARD}")
-        tensors = safetensors.numpy.load(data)
-        tensors.pop("seen", None)
-        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-            raise ValueError("it holds a non-finite number")
+    with damage_named("model", folder):
+        tensors = read_tensors(folder, card.hash, CARD, (folder / SOURCE).read_bytes() if card.kind == "torch" else b"")
         if card.kind == "torch":
             from surehand.models.torch_model import TorchModel  # the other kinds need no torch
 
             weights = {name.removeprefix("module."): value for name, value in tensors.items()}
             return TorchModel(arm, folder / SOURCE, weights, card.hash).in_mode_of(arm)
-        learned = _process(arm, tensors) if card.kind == "gp" else _networks(arm, tensors)
+        inputs = state_size(arm) + JOINTS
+        learned = _process(arm, tensors) if card.kind == "gp" else networks_in(tensors, inputs, LEARNED_SIZE)
         return WorldModel(learned, arm.actuator, card.hash).in_mode_of(arm)
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
-        raise InputError(f"model: {folder / WEIGHTS} is damaged: {error}") from None
 
 
 def _process(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:
@@ -137,13 +159,13 @@ def _process(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:
     return pack_posterior(posterior, arm.actuator)
 
 
-def _networks(arm: Arm, tensors: dict[str, np.ndarray]) -> Networks:
+def networks_in(tensors: dict[str, np.ndarray], inputs: int, outputs: int) -> Networks:
     layers = [(tensors[f"weight.{index}"], tensors[f"bias.{index}"]) for index in range(len(tensors) // 2)]
-    variance_range, members, inputs = tensors["variance_range"], len(tensors["weight.0"]), state_size(arm) + JOINTS
+    variance_range, members = tensors["variance_range"], len(tensors["weight.0"])
     for weight, bias in layers:  # the kernel checks no bounds
         if bias.ndim != 2 or len(bias) != members or weight.shape != (members, inputs, bias.shape[1]):
             raise ValueError("its layers do not fit together")
         inputs = bias.shape[1]
-    if not members or inputs != 2 * LEARNED_SIZE or variance_range.shape != (2, LEARNED_SIZE):
-        raise ValueError("its outputs are not those of an arm model")
+    if not members or inputs != 2 * outputs or variance_range.shape != (2, outputs):
+        raise ValueError("its outputs are not those of such a model")
     return Networks(layers, variance_range)

@@ -35,7 +35,7 @@ def drop_course(move: Move) -> None:
 
 
 def _scene_of(space: FreeSpace) -> tuple[object, ...]:
-    return space.layout, space.cloud, space.fingers, space.wide
+    return space.layout, space.cloud, space.fingers, space.wide, space.poses
 
 
 def _find_course(move: Move, state: ArmState, space: FreeSpace, executor: Executor) -> None:

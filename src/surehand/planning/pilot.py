@@ -1,18 +1,20 @@
 """Steers one move at a time: searches each tick, and sees when the move has arrived or is stuck."""
 
 import math
+from collections.abc import Container
 from concurrent.futures import Executor
 
 import numpy as np
 
 from surehand.errors import ErrorCode, Outcome
-from surehand.messages import JOINTS, ArmState, Array, Verdict
+from surehand.messages import JOINTS, ArmState, Array, Reason, Verdict
 from surehand.models.ensemble import WorldModel
 from surehand.planning.moves import Move
 from surehand.planning.navigator import drop_course, navigate
+from surehand.planning.policies import PolicyCommand, action_for
 from surehand.planning.references import Course, Reference, Timetable
 from surehand.planning.search import Plan, Search
-from surehand.planning.shield import shielded
+from surehand.planning.shield import VETOES, shielded
 from surehand.planning.targets import goal_error
 from surehand.safety.space import FreeSpace
 from surehand.safety.tube import TubeCheck
@@ -50,8 +52,7 @@ class Pilot:
             or move.reference is None
             or (not exploring and self._is_arriving(move, move.reference, state, now))
         ):
-            self.search.forget()
-            self.plan = None
+            self.rest()
             return np.zeros(JOINTS)
         cap = verdict.speed_cap * CAP_SHARE * move.goal.speed_scale
         self.plan = self.search.plan(
@@ -71,6 +72,28 @@ class Pilot:
         if move.goal.explore and left == -1:
             drop_course(move)  # the arm may be far from it by now
         return left >= 0
+
+    def rest(self) -> None:
+        """Drop the plan."""
+        self.search.forget()
+        self.plan = None
+
+    def obey(
+        self,
+        command: PolicyCommand,
+        state: ArmState,
+        space: FreeSpace,
+        verdict: Verdict,
+        heeded: Container[Reason] = VETOES,
+    ) -> tuple[Array, str]:
+        """The action for a wanted velocity, slowed where the gate would veto it for a heeded reason, and why."""
+        action = action_for(command, space, state, CAP_SHARE * verdict.speed_cap)
+        if not action.any():
+            return action, ""
+        action, hindrance = shielded(
+            TubeCheck(space), self._model, state, action, verdict.bound, verdict.speed_cap, heeded
+        )
+        return action, hindrance.detail if hindrance else ""
 
     def _review(self, move: Move, state: ArmState, now: float, exploring: bool) -> None:
         reference, move.error = move.reference, goal_error(self._arm, move.goal, state.position)

@@ -9,24 +9,25 @@ import numpy as np
 from surehand.errors import ErrorCode, InputError, Outcome
 from surehand.messages import JOINTS, ArmState, Array, Proposal, Reason, Verdict
 from surehand.models.ensemble import WorldModel
+from surehand.models.pushed_store import load_object_models
 from surehand.planning.agenda import Agenda
 from surehand.planning.guide import Guide, fitted_space
 from surehand.planning.moves import AtOnce, Move
 from surehand.planning.navigator import resting_place
 from surehand.planning.pilot import CAP_SHARE, Pilot, at_rest
-from surehand.planning.policies import PolicyCommand, action_for
+from surehand.planning.policies import PolicyCommand
+from surehand.planning.pushing.checks import require_closed_fingers
+from surehand.planning.pushing.push import Moment, Play, Push
 from surehand.planning.query import Query
 from surehand.planning.references import Course, Timetable
-from surehand.planning.shield import shielded
 from surehand.planning.streams import STREAM_TOLERANCES, PoseStream
 from surehand.planning.timetables import checked_table
 from surehand.planning.warm_up import warm_up
 from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
-from surehand.safety.tube import TubeCheck
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
-from surehand.scene.tasks import DEFAULT_TIMEOUT
+from surehand.scene.tasks import DEFAULT_TIMEOUT, default_timeout
 from surehand.scene.trajectories import Trajectory
 from surehand.schema import unknown
 from surehand.settings import Source
@@ -52,7 +53,8 @@ class Planner:
         self.verdict: Verdict | None = None
         self.space = FreeSpace(arm, scene, settings.commission)
         self.query = Query(self.space, model)  # one other thread may use it
-        self._arm, self._model, self._executor = arm, model, executor or AtOnce()
+        self.object_models = load_object_models(settings)
+        self._arm, self._executor = arm, executor or AtOnce()
         self.pilot = Pilot(self.space, model, self._executor)
         self._agenda = Agenda()
         self._armed = settings.backend == "pybullet"
@@ -71,9 +73,24 @@ class Planner:
     def active(self) -> Move | None:
         return self._agenda.active
 
-    def move(self, goal: Goal, timeout: float = DEFAULT_TIMEOUT) -> Move:
-        """Ask for a move. A refusal is its outcome."""
+    def move(self, goal: Goal, timeout: float | None = None) -> Move:
+        """Ask for a move of the arm, or of an object. A refusal is its outcome."""
+        timeout = default_timeout(goal) if timeout is None else timeout
+        if goal.object:
+            return self._ask_push(Push(goal, timeout, self._executor))
         return self._ask(Move(goal, timeout), self._check_goal)
+
+    def play(self, name: str, seconds: float) -> Move:
+        """Ask for an object to be pushed about at random, to learn from."""
+        return self._ask_push(Play(name, seconds, self._executor))
+
+    def _ask_push(self, push: Push) -> Move:
+        def check(move: Move, start: Array, speed_cap: Array) -> None:
+            push.check(self.space, self.require_gate()[0], self.object_models)
+            # The fingers come last, so that nobody closes them for a goal that is then refused.
+            self._agenda.request(push, lambda ground: require_closed_fingers(self.require_gate()[0]))
+
+        return self._ask(push, check)
 
     def follow_trajectory(self, trajectory: Trajectory) -> Move:
         """Ask for a timed trajectory to be followed."""
@@ -207,17 +224,11 @@ class Planner:
         if verdict and not self._switching:
             self.space = self.space.at(state, verdict.commissioning, verdict.grip)
             if self._policy and now < self._policy[1]:
-                action = self._obey(self._policy[0], state, verdict)
+                # A policy is slowed for the arm's own limits. Where it goes is its own affair, and the gate's.
+                action = self.pilot.obey(self._policy[0], state, self.space, verdict, OWN_LIMITS)[0]
             else:
                 action = self._steer(state, verdict, now, deadline)
         return Proposal(state.session, state.tick, verdict.epoch if verdict else 0, action, self.space.world.revision)
-
-    def _obey(self, command: PolicyCommand, state: ArmState, verdict: Verdict) -> Array:
-        """A policy is slowed for the arm's own limits. Where it goes is its own affair, and the gate's."""
-        action, check = action_for(command, self.space, state, CAP_SHARE * verdict.speed_cap), TubeCheck(self.space)
-        if not action.any():
-            return action
-        return shielded(check, self._model, state, action, verdict.bound, verdict.speed_cap, OWN_LIMITS)[0]
 
     def _steer(self, state: ArmState, verdict: Verdict, now: float, deadline: float) -> Array:
         if self._overtaking and not self._guide_is_busy():
@@ -225,7 +236,10 @@ class Planner:
         self._agenda.take_checked()
         if (move := self.active) is None:
             return np.zeros(JOINTS)
-        action = self.pilot.steer(move, state, self.space, verdict, now, deadline)
+        if isinstance(move, Push):
+            action = move.steer(Moment(self.pilot, state, self.space, verdict, now, deadline))
+        else:
+            action = self.pilot.steer(move, state, self.space, verdict, now, deadline)
         if move.ending:
             move.stopping_ticks += 1
             if at_rest(state) or move.stopping_ticks > self._arm.settings.ticks(LONGEST_STOP):

@@ -32,6 +32,8 @@ class Query:
     def plan(self, goal: Goal, state: ArmState, space: FreeSpace, speed_cap: Array | None = None) -> Answer:
         """What the planner would do from a state. Raises an InputError for a goal that it cannot reach."""
         arm = self._arm
+        if goal.object:
+            raise InputError("object: a push is not planned ahead as a whole; send it to planner/move_to")
         still, goal = fitted_space(space, goal, state.position)
         course = Guide(still).course(goal, state.position, arm.settings.seed, Halt())
         if course is None or course.detour:

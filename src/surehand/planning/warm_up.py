@@ -4,6 +4,7 @@ import numpy as np
 
 from surehand.kernels.envelope import hand_shares
 from surehand.kernels.kinematics import tcp_poses
+from surehand.kernels.probe import obstacles_at
 from surehand.kernels.route import connect, round_corners, shorten, widen
 from surehand.messages import ArmState
 from surehand.models.ensemble import WorldModel
@@ -35,4 +36,5 @@ def warm_up(space: FreeSpace, model: WorldModel) -> None:
     search = Search(space, model)
     search.plan(state, guide.timed(round_corners(packed, room, shorten(packed, room, path, 0))), space, cap, 0.0)
     search.plan(state, Timetable(path, verified=True), space, cap, 0.0, sharpness=1.0)
+    obstacles_at(packed.obstacles, packed.nodes, packed.links, packed.allowed, np.zeros((1, 3)), 0.0)
     policies.action_for(policies.twist(arm, np.ones(6)), space, state, cap)

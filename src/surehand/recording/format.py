@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -49,6 +49,8 @@ def fields_of(record: Any) -> dict[str, Any]:
     def converted(value: Any) -> Any:
         if dataclasses.is_dataclass(value):
             return typestore().types[f"surehand_msgs/msg/{type(value).__name__}"](**fields_of(value))
+        if isinstance(value, tuple):
+            return [converted(each) for each in value]
         return value.ravel() if hasattr(value, "ndim") and value.ndim else value
 
     return {field.name: converted(getattr(record, field.name)) for field in dataclasses.fields(record)}
@@ -61,6 +63,8 @@ def record_of(kind: type[Record], message: Any) -> Record:
         value = getattr(message, field.name)
         if dataclasses.is_dataclass(field.type):
             return record_of(field.type, value)  # type: ignore[arg-type]
+        if get_origin(field.type) is tuple:
+            return tuple(record_of(get_args(field.type)[0], each) for each in value)
         if field.type is Array:
             return value.reshape(JOINTS, 2, 2).copy() if field.name == "covariance" else value.copy()
         return field.type(value)

@@ -9,7 +9,9 @@ from typing import Any, Self, TypeVar
 
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.driver import Driver
+from surehand.errors import ErrorCode, InputError
 from surehand.estimation.estimator import Estimator
+from surehand.estimation.objects import Sighting
 from surehand.messages import ArmState, Array, Forecast, Verdict
 from surehand.models.ensemble import WorldModel
 from surehand.models.forecaster import Forecaster
@@ -24,7 +26,6 @@ from surehand.safety.gate import Gate
 from surehand.safety.hand import GripMove, HandGoal
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
-from surehand.scene.tasks import DEFAULT_TIMEOUT
 from surehand.settings import Settings
 
 Ending = TypeVar("Ending", Move, GripMove)
@@ -57,6 +58,7 @@ class Lockstep:
         self.planner = Planner(arm, scene, model, self._guide)
         self.forecaster = Forecaster(arm, model)
         self.estimator = Estimator(arm)
+        self.estimator.objects.set_scene(scene)
         self.tape = Tape(arm, model.hash, model_folder(settings)) if settings.record else None
         self.backend = BulletBackend(arm, scene)
         self.driver = Driver(arm, self.backend)
@@ -75,6 +77,7 @@ class Lockstep:
         state, estimated = self.estimator.update(measurement), time.perf_counter()
         assert state, "the simulator's samples are finite and in order"
         self.ticks += 1
+        self._track(now)
         self.forecaster.observe(state)
         observing = time.perf_counter() - estimated
         self._share_scene()
@@ -100,11 +103,22 @@ class Lockstep:
             self.on_tick(tick)
         return tick
 
+    def _track(self, now: float) -> None:
+        """Pass the simulated tracker's poses on, as its topics do."""
+        for name, pose, age in self.backend.tracker.arrivals(now):
+            try:
+                self.estimator.objects.see(
+                    name, Sighting.parse({"position": pose[:3], "orientation": pose[3:], "age": age})
+                )
+            except InputError as error:
+                self.estimator.objects.refuse(name, str(error))
+
     def _share_scene(self) -> None:
         """Pass the gate's scene on, as its topics do."""
         space, known = self.gate.scene.space, self.planner.space
         if space.world.revision != known.world.revision:
             self.driver.set_world(space.world)
+            self.estimator.objects.set_scene(space.world)
             if space.world.held != known.world.held:
                 self.estimator.set_held(space.world.held)
             known = known.but(layout=space.layout)
@@ -132,8 +146,17 @@ class Lockstep:
         self._share_scene()
         return move
 
-    def move_to(self, goal: Goal, timeout: float = DEFAULT_TIMEOUT) -> Move:
-        return self.finish(self.planner.move(goal, timeout))
+    def move_to(self, goal: Goal, timeout: float | None = None) -> Move:
+        """For an object's goal, it closes the fingers first."""
+        return self.with_closed_fingers(lambda: self.planner.move(goal, timeout))
+
+    def with_closed_fingers(self, ask: Callable[[], Move]) -> Move:
+        """Run a move to its end. If it is refused only for its open fingers, close them and ask again."""
+        move = self.finish(ask())
+        if move.outcome and move.outcome.code == ErrorCode.FINGERS_OPEN:
+            self.grip(0.0)
+            return self.finish(ask())
+        return move
 
     def grip(self, width: float, force: float = 0.0) -> GripMove:
         return self.finish(self.gate.grip(HandGoal(position=width, max_effort=force)))

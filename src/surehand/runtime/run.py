@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from surehand.errors import ErrorCode, InputError
+from surehand.messages import HAND_OPEN
+from surehand.models.pushed_store import load_object_models
 from surehand.models.store import load_model
+from surehand.planning.pushing.checks import after_push
 from surehand.planning.targets import Targets
 from surehand.robot.arm import Arm
 from surehand.runtime.film import Film
@@ -56,9 +59,13 @@ def _checked(path: Path, changes: Mapping[str, Any]) -> tuple[Task, Settings]:
             raise InputError(flaw)
         space, start = FreeSpace(arm, task, settings.commission), np.array(settings.start)
         space.check_start()
+        models = load_object_models(settings)
         for index, goal in enumerate(task.goals):
             field = f"goals[{index}]."
-            Targets(space.but(horizon=None)).all(goal, start, settings.seed)
+            if goal.object:
+                space = after_push(space, goal, models)
+            else:
+                Targets(space.but(horizon=None)).all(goal, start, settings.seed)
     except InputError as error:
         raise InputError(f"{path}: {field}{error}", error.code) from None
     return task, settings
@@ -87,8 +94,10 @@ def run_task(task: Task, settings: Settings, folder: Path, video: bool = False) 
 
         stack.on_tick = record
         for goal in task.goals:
-            began, move = stack.time, stack.move_to(goal, task.timeout)
+            began, move = stack.time, stack.move_to(goal, task.timeout_of(goal))
             assert move.outcome
+            if goal.object and move.outcome.code == ErrorCode.SUCCESS:
+                stack.grip(HAND_OPEN)  # a task's poses are checked with open fingers
             goals.append(
                 {
                     "reached": move.outcome.code == ErrorCode.SUCCESS,

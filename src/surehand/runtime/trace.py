@@ -64,7 +64,7 @@ def lockstep_row(stack: Lockstep, tick: Tick, first_time: float) -> Row:
         row |= zip(TARGET_COLUMNS, (tick.state.position + tick.state.lead).round(9).tolist(), strict=True)
     if move := stack.planner.active:
         offset = goal_numbers(arm, move.goal)[:3] - tcp_path(arm, tick.state.position[None])[0]
-        row["goal_distance"] = f"{np.linalg.norm(offset):.6f}"
+        row["goal_distance"] = f"{move.error.position if move.goal.object else np.linalg.norm(offset):.6f}"
         if pilot.plan:
             row |= _brief((f"cost_{term}", value) for term, value in pilot.search.cost_terms(pilot.plan).items())
     return row

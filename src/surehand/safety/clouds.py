@@ -33,7 +33,7 @@ class CloudFilter:
 
     def boxes(self, points: Any, from_camera: bool, space: FreeSpace, positions: Array) -> Array:
         """(m, 6) corners of boxes around (n, 3) float32 points, taken while the arm was at some of (k, 7) positions."""
-        cloud, grid, world = self._settings, self._grid, space.world
+        cloud, grid, world = self._settings, self._grid, space.world.seen(space.poses)
         if len(points) > MAX_POINTS:
             raise InputError(f"{len(points)} points, and the limit is {MAX_POINTS}")
         sensor = self._camera if from_camera else np.eye(4)[None, :3].copy()

@@ -193,6 +193,7 @@ class Gate:
         if not (
             np.isfinite(values).all()
             and math.isfinite(state.payload)
+            and all(np.isfinite(each.pose).all() for each in state.objects)
             and np.isfinite(state.covariance).all()
             and (state.covariance[:, 0, 0] >= 0).all()
         ):

@@ -83,7 +83,8 @@ class Hand:
         try:
             if world.held and not state.hand.grasping:
                 self._scene.set_world(world.let_go(pose))
-            elif state.hand.grasping and not world.held and (name := self._between_the_fingers(pose)):
+            elif state.hand.grasping and not world.held and (name := self._between_the_fingers(pose, state)):
+                world = world.seen({each: at for each, at in state.object_poses.items() if each == name})
                 self._scene.set_world(world.picked_up(name, pose))
         except InputError as error:
             return Outcome(error.code, str(error))
@@ -94,11 +95,11 @@ class Hand:
         tcp = tcp_poses(self._arm.chain, state.position[None])[0]
         return pin.SE3(tcp[:, :3], tcp[:, 3] - tcp[:, :3] @ self._arm.settings.tool.offset)
 
-    def _between_the_fingers(self, hand: pin.SE3) -> str:
+    def _between_the_fingers(self, hand: pin.SE3, state: ArmState) -> str:
         """The nearest loose object. A fixed one stays an obstacle, however hard it is gripped."""
         gaps = {
             each.name: np.max(np.abs(placement(each).actInv(hand.translation)) - half_size(each)[1])
-            for each in self._scene.world.scene
+            for each in self._scene.world.seen(state.object_poses).scene
             if each.mass
         }
         return min((name for name, gap in gaps.items() if gap < GRASP_REACH), key=gaps.__getitem__, default="")

@@ -15,7 +15,7 @@ from surehand.robot.arm import Arm
 from surehand.robot.hulls import Body, Piece, body
 from surehand.scene.layout import Layout, Shapes, cloud_shapes
 from surehand.scene.obstacles import Scene
-from surehand.scene.world import World
+from surehand.scene.world import Poses, World
 
 # Least margins while commissioning: obstacles and the arm itself in m, joints in rad.
 WIDE_MARGIN, WIDE_JOINT_MARGIN = 0.03, 0.1
@@ -52,6 +52,8 @@ class FreeSpace:
         self.horizon: float | None = arm.settings.gate.window  # s that moving obstacles sweep; None leaves them out
         self.lead = 0.0  # s from `time` until that sweep begins
         self.upright: tuple[float, ...] = ()  # an axis in the frame of link 7, and how far it may tilt, rad
+        self.poses: Poses = {}  # of the tracked objects
+        self.avoided = ""  # a tracked object that the hand keeps clear of, although it may touch it
 
     def but(self, **changes: Any) -> Self:
         """A copy with other values for some of the attributes above."""
@@ -72,7 +74,7 @@ class FreeSpace:
         if max(abs(fingers[0] - self.fingers[0]), abs(fingers[1] - self.fingers[1])) <= FINGER_TREMBLE:
             fingers = self.fingers
         time = state.tick * self.arm.settings.period if self.layout.has_movers else self.time
-        return self.but(wide=wide, fingers=fingers, time=time)
+        return self.but(wide=wide, fingers=fingers, time=time, poses=state.object_poses)
 
     @property
     def world(self) -> World:
@@ -89,6 +91,8 @@ class FreeSpace:
     @cached_property
     def shapes(self) -> Shapes:
         still, gate = _joined(self.layout.still, self.cloud), self.arm.settings.gate
+        if self.layout.tracked:
+            still = still + self.layout.at_poses(self.poses, self.avoided)
         if self.horizon is None or not self.layout.has_movers:
             return still
         # The planner's longer look-ahead is padded a little more, so that it keeps the arm out of the gate's.

@@ -1,6 +1,6 @@
-"""Goals for the arm."""
+"""Goals for the arm, or for an object that it pushes."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pinocchio as pin
@@ -8,10 +8,13 @@ from pydantic import Field, model_validator
 
 from surehand.schema import Joints, Number, Point, Quaternion, Schema
 
+PUSH_TOLERANCE, LEAST_PUSH_TOLERANCE = 0.01, 0.003  # m
+
 
 class Goal(Schema):
-    """A TCP pose, a TCP position alone, or joint positions, in the base frame and SI units."""
+    """A TCP pose, a TCP position alone, joint positions, or an object's position, in the base frame and SI units."""
 
+    object: str = ""  # the tracked object whose centre is to be pushed to the position
     position: Point | None = None
     orientation: Quaternion | None = None
     joints: Joints | None = None
@@ -25,8 +28,19 @@ class Goal(Schema):
     explore: Number = Field(0.0, ge=0, le=600)  # s for which the move first minimises expected free energy
     sharpness: Number = Field(4.0, ge=0, le=1e6)  # of its preference for the route, nats for each unit of cost
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_pushs_tolerance(cls, data: Any) -> Any:
+        return {"position_tolerance": PUSH_TOLERANCE} | data if isinstance(data, dict) and data.get("object") else data
+
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
+        if self.object and (
+            self.orientation or self.joints or self.linear or self.approach or self.max_tilt or self.explore
+        ):
+            raise ValueError("an object takes only a position, a position_tolerance and a speed_scale")
+        if self.object and self.position_tolerance < LEAST_PUSH_TOLERANCE:
+            raise ValueError(f"an object's position_tolerance must be at least {LEAST_PUSH_TOLERANCE:g} m")
         if self.joints is None and self.position is None:
             raise ValueError("give a position (with or without an orientation) or joints")
         if self.joints is not None and (self.position is not None or self.orientation is not None):

@@ -9,7 +9,7 @@ from surehand.kernels import shapes
 from surehand.kernels.tree import BRANCH, build_tree
 from surehand.messages import Array
 from surehand.scene.obstacles import Obstacle
-from surehand.scene.world import World, placement
+from surehand.scene.world import Poses, World, placement, seen
 from surehand.settings import Workspace
 
 EVERYWHERE = np.repeat([-1e9, 1e9], 3)
@@ -92,18 +92,19 @@ def cloud_shapes(boxes: Array) -> Shapes:
 
 
 class Layout:
-    """What stands still is packed once. What moves is packed for a stretch of time."""
+    """What stands still is packed once. What moves is packed for a stretch of time, and what is tracked for a pose."""
 
     def __init__(self, world: World, workspace: Workspace) -> None:
         self.world = world
-        packed = [(each, _label(each, index), pack_obstacle(each)) for index, each in enumerate(world.scene)]
-        still = [entry for entry in packed if not any(entry[0].velocity)]
+        packed = [(each, label_of(each, index), pack_obstacle(each)) for index, each in enumerate(world.scene)]
+        still = [entry for entry in packed if not (any(entry[0].velocity) or entry[0].tracked)]
         counts = [len(rows) for _, _, rows in still]
         self.still = Shapes.of(
             np.concatenate([np.empty((0, 4, 4)), *(rows for _, _, rows in still)]),
             np.repeat(np.array([label for _, label, _ in still], object), counts),
             np.repeat([each.name in world.allowed for each, _, _ in still], counts),
         ) + _walls(world, workspace)
+        self.tracked = [each for each in world.scene if each.tracked]
         self._movers = [
             (each, label, _along(rows, each.velocity)) for each, label, rows in packed if any(each.velocity)
         ]
@@ -111,6 +112,12 @@ class Layout:
     @property
     def has_movers(self) -> bool:
         return bool(self._movers)
+
+    def at_poses(self, poses: Poses, avoided: str) -> Shapes:
+        """The tracked objects. The hand may not touch the one named `avoided`, even if the scene allows it."""
+        rows = np.concatenate([pack_obstacle(seen(each, poses)) for each in self.tracked])
+        allowed = [each.name in self.world.allowed and each.name != avoided for each in self.tracked]
+        return Shapes.of(rows, [label_of(each) for each in self.tracked], allowed)
 
     def swept(self, time: float, horizon: float, padding: float) -> Shapes:
         """For each moving obstacle, a box around all that it passes through from `time` for `horizon` s."""
@@ -123,7 +130,7 @@ class Layout:
         return Shapes.of(rows, [f"the path of {label}" for _, label, _ in self._movers], allowed)
 
 
-def _label(obstacle: Obstacle, index: int) -> str:
+def label_of(obstacle: Obstacle, index: int = 0) -> str:
     return f"obstacle {obstacle.name!r}" if obstacle.name else f"scene[{index}]"
 
 

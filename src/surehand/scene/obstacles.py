@@ -1,6 +1,7 @@
 """Obstacles, in the robot's base frame."""
 
 import math
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,6 +14,7 @@ from surehand.scene.moveit import from_planning_scene
 from surehand.schema import Number, Point, Positive, Quaternion, Schema, exactly
 
 MAX_OBSTACLES, MAX_TRIANGLES, MAX_MESH_BYTES = 256, 20_000, 16 * 2**20
+MAX_TRACKED = 8
 MAX_SPEED, MAX_MESH_EXTENT = 2.0, 20.0  # m/s and m
 
 Length = Annotated[Positive, Field(le=100)]
@@ -79,6 +81,7 @@ class Obstacle(Schema):
     orientation: Quaternion = (0.0, 0.0, 0.0, 1.0)
     velocity: Point = (0.0, 0.0, 0.0)  # m/s
     mass: Number = Field(0.0, ge=0, le=100)  # kg. Only what has a mass is loose, and can be picked up.
+    tracked: bool = False  # its pose comes from a tracker, and is the one above only until then
 
     @field_validator("mesh", mode="before")
     @classmethod
@@ -95,6 +98,10 @@ class Obstacle(Schema):
             raise ValueError(f"its velocity is over the limit of {MAX_SPEED:g} m/s")
         if self.mass and (self.mesh or any(self.velocity) or not self.name):
             raise ValueError("an object with a mass needs a name, and can be neither a mesh nor moving")
+        if self.tracked and (self.mesh or any(self.velocity)):
+            raise ValueError("a tracked object can be neither a mesh nor moving")
+        if self.tracked and not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,60}", self.name):
+            raise ValueError("a tracked object's name is part of a topic's: a letter, then letters, digits and _")
         return self
 
 
@@ -127,6 +134,8 @@ class Scene(Schema):
         for name in self.allowed:
             if name not in names:
                 raise ValueError(f"allowed: no obstacle is named {name!r}")
+        if (count := sum(each.tracked for each in self.scene)) > MAX_TRACKED:
+            raise ValueError(f"scene: {count} tracked objects, and the limit is {MAX_TRACKED}")
         if (count := sum(len(each.mesh.triangles) for each in self.scene if each.mesh)) > MAX_TRIANGLES:
             raise ValueError(f"scene: {count} triangles, and the limit is {MAX_TRIANGLES}")
         return self

@@ -1,6 +1,6 @@
 """The scene while the stack runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,8 @@ import pinocchio as pin
 from surehand.errors import InputError
 from surehand.scene.obstacles import Obstacle, Scene
 from surehand.schema import Number, unknown
+
+Poses = Mapping[str, tuple[float, ...]]  # by name: a position, m, and a quaternion x y z w
 
 
 class World(Scene):
@@ -52,6 +54,10 @@ class World(Scene):
             time=time,
         )
 
+    def seen(self, poses: Poses) -> Self:
+        """The same revision, with its tracked objects where they were last seen."""
+        return self.model_copy(update={"scene": tuple(seen(each, poses) for each in self.scene)}) if poses else self
+
     def retimed(self, old_time: float, new_time: float) -> Self:
         """The same world on a clock that has jumped."""
         return self._next(time=self.time + new_time - old_time)
@@ -78,6 +84,12 @@ def placement(obstacle: Obstacle) -> pin.SE3:
 
 def placed(obstacle: Obstacle, pose: pin.SE3) -> Obstacle:
     numbers = tuple(pin.SE3ToXYZQUAT(pose).tolist())
+    return obstacle.model_copy(update={"position": numbers[:3], "orientation": numbers[3:]})
+
+
+def seen(obstacle: Obstacle, poses: Poses) -> Obstacle:
+    if not (obstacle.tracked and (numbers := poses.get(obstacle.name))):
+        return obstacle
     return obstacle.model_copy(update={"position": numbers[:3], "orientation": numbers[3:]})
 
 

@@ -66,7 +66,7 @@ class Artist:
         return Drawing(state.position, state.hand.width, layers)
 
     def _scene(self, state: ArmState) -> list[Shape]:
-        world, arm = self.world, self._arm
+        world, arm = self.world.seen(state.object_poses), self._arm
         elapsed = state.tick * arm.settings.period - world.time
         shapes: list[Shape] = [Solid(moved(each, elapsed), TAN if each.mass else GREY) for each in world.scene]
         if world.held:

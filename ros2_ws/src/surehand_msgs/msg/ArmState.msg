@@ -14,3 +14,4 @@ float64 payload  # the undeclared mass at the TCP, kg, that best explains the ex
 float64[7] lead  # compliant mode: the target in force up to this tick, less the position
 float64[4] load  # the belief about an undeclared load: its mass in kg, then mass times centre along the TCP's axes
 float64[16] load_covariance
+ObjectState[] objects

@@ -1,10 +1,12 @@
 uint8 POSE=0
 uint8 POSITION=1  # the orientation is left free
 uint8 JOINTS=2
+uint8 OBJECT=3  # push a tracked object's centre to the pose's position
 uint8 kind
 
 geometry_msgs/PoseStamped pose  # of the TCP. An empty frame is the base.
 sensor_msgs/JointState joints  # names and positions, in any order
+string object  # its name in the scene
 
 bool linear  # the TCP goes there in a straight line
 float64 approach  # m of straight line along the tool's z that the move ends with

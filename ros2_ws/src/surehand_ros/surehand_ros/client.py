@@ -56,15 +56,21 @@ def _primitive(
     orientation: Numbers = (0, 0, 0, 1),
     velocity: Numbers = (0, 0, 0),
     mass: float = 0.0,
+    tracked: bool = False,
 ) -> msg.Obstacle:
     shape = SolidPrimitive(type=kind, dimensions=[float(value) for value in dimensions])
     return msg.Obstacle(
-        name=name, primitive=shape, pose=pose(position, orientation), velocity=_vector(velocity), mass=float(mass)
+        name=name,
+        primitive=shape,
+        pose=pose(position, orientation),
+        velocity=_vector(velocity),
+        mass=float(mass),
+        tracked=tracked,
     )
 
 
 def box(name: str, size: Numbers, position: Numbers, **options: Any) -> msg.Obstacle:
-    """`options` are `orientation`, `velocity` and `mass`, as for the other shapes."""
+    """`options` are `orientation`, `velocity`, `mass` and `tracked`, as for the other shapes."""
     return _primitive(name, SolidPrimitive.BOX, size, position, **options)
 
 
@@ -186,7 +192,8 @@ class Client:
             state = JointState(name=self.joint_names, position=[float(value) for value in joints])  # type: ignore[union-attr]
             return msg.Goal(kind=msg.Goal.JOINTS, joints=state, **options)
         if orientation is None:
-            return msg.Goal(kind=msg.Goal.POSITION, pose=pose(position), **options)
+            kind = msg.Goal.OBJECT if options.get("object") else msg.Goal.POSITION
+            return msg.Goal(kind=kind, pose=pose(position), **options)
         return msg.Goal(kind=msg.Goal.POSE, pose=pose(position, orientation), **options)
 
     def move_to(
@@ -203,6 +210,29 @@ class Client:
         return checked(
             self.finish(self.start(MoveTo, "planner/move_to", on_feedback, goal=goal, timeout=float(timeout)))
         )
+
+    def push(
+        self,
+        name: str,
+        position: Numbers,
+        timeout: float = 0.0,
+        on_feedback: Callable[[MoveTo.Feedback], None] | None = None,
+        **options: Any,
+    ) -> MoveTo.Result:
+        """Close the fingers, push a tracked object's centre to a position, and return once the hand is clear of it."""
+        goal = self.goal(position, object=name, **options)
+        return self.with_closed_fingers(MoveTo, "planner/move_to", on_feedback, goal=goal, timeout=float(timeout))
+
+    def with_closed_fingers(
+        self, kind: Any, name: str, on_feedback: Callable[[Any], None] | None = None, **fields: Any
+    ) -> Any:
+        """Run an action to its end. If it is refused only for the open fingers, close them and ask again."""
+        result = self.finish(self.start(kind, name, on_feedback, **fields))
+        if result.error_code == ErrorCode.FINGERS_OPEN:
+            self.grip(0.0)
+            self.sleep(0.1)  # until the planner has seen it too
+            result = self.finish(self.start(kind, name, on_feedback, **fields))
+        return checked(result)
 
     def plan(
         self,

@@ -19,6 +19,7 @@ from surehand.safety.space import FreeSpace
 from surehand.scene.tasks import load_scene
 from surehand.scene.world import World
 from surehand_ros import topics
+from surehand_ros.object_topics import TrackerOutput
 from surehand_ros.stage import Stage, run
 
 GATE = "safety_gate"
@@ -48,6 +49,8 @@ class DriverNode(Stage):
     def __init__(self) -> None:
         super().__init__("driver")
         self._driver = Driver(self.arm, open_backend(self.arm))
+        tracker = getattr(self._driver.backend, "tracker", None)  # only the simulator has one
+        self._tracker = TrackerOutput(self, tracker) if tracker else None
         self._next_tick = 0
         self._commanded = -math.inf
         self._publishers_seen: set[bytes] = set()
@@ -101,6 +104,8 @@ class DriverNode(Stage):
             effort=[*measurement.torque.tolist(), 0.0, 0.0],
         )
         self._joint_states.publish(self.stamped(joints))
+        if self._tracker:
+            self._tracker.publish(tick * self.settings.period)
         self._watch_publishers(began)
         self.health.served(measurement.session, tick, began)
 

@@ -3,9 +3,11 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from surehand_msgs.msg import ActiveModel
@@ -62,13 +64,14 @@ def run(client: Client, lesson: Lesson, say: Say) -> bool:
             client.select_source("planner")
 
 
-def main(lesson: str, namespace: str) -> int:
+def run_lesson(learner: Callable[[Client, Any, Say], bool], kind: type, lesson: str, namespace: str) -> int:
+    """The exit status of learning a lesson, which is given as the JSON of its fields."""
     os.nice(WORKER_NICENESS)
     torch.set_num_threads(1)
     options, say = json.loads(lesson), partial(print, file=sys.stderr, flush=True)
     try:
         with Client(namespace, patience=15.0) as client:
-            return 0 if run(client, Lesson(**options | {"out": Path(options["out"])}), say) else 1
+            return 0 if learner(client, kind(**options | {"out": Path(options["out"])}), say) else 1
     except (InputError, SurehandError) as error:
         say(f"surehand: {error}")
         return BAD_INPUT
@@ -77,4 +80,4 @@ def main(lesson: str, namespace: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(run_lesson(run, Lesson, *sys.argv[1:]))

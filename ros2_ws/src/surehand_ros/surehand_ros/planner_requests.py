@@ -1,21 +1,23 @@
 """The planner's services and actions."""
 
-import math
+from pathlib import Path
 from typing import Any
 
 from rclpy.action.server import ServerGoalHandle
-from surehand_msgs.action import FollowTrajectory, MoveTo
-from surehand_msgs.srv import Plan, SelectSource
+from surehand_msgs.action import FollowTrajectory, MoveTo, Play
+from surehand_msgs.srv import LoadModel, Plan, SelectSource
 
 from surehand.errors import InputError
+from surehand.models.pushed_store import load_object_models
 from surehand.planning.moves import Move
 from surehand.planning.planner import Planner
 from surehand.planning.references import Timetable
-from surehand.scene.tasks import DEFAULT_TIMEOUT
 from surehand_ros.frames import Frames
 from surehand_ros.requests import answering, read_goal, read_state, read_trajectory, trajectory
 from surehand_ros.stage import Stage, workers
 from surehand_ros.wire import to_message
+
+LONGEST = 1e300  # s; any more cannot be counted in ticks
 
 
 class Requests:
@@ -24,6 +26,10 @@ class Requests:
         self._node, self._arm, self._planner, self._frames = node, node.arm, planner, frames
         node.create_service(Plan, "planner/plan", self._on_plan, callback_group=node.waiting)
         node.create_service(SelectSource, "planner/select_source", self._on_select_source)
+        node.create_service(
+            LoadModel, "planner/load_object_models", self._on_object_models, callback_group=node.waiting
+        )
+        node.serve_action(Play, "planner/play", self._on_play)
         node.serve_action(FollowTrajectory, "planner/follow_trajectory", self._on_trajectory)
         node.serve_action(MoveTo, "planner/move_to", self._on_move)
 
@@ -50,9 +56,7 @@ class Requests:
         return response
 
     async def _on_move(self, handle: ServerGoalHandle, result: MoveTo.Result) -> None:
-        timeout = handle.request.timeout or DEFAULT_TIMEOUT
-        if not 0 < timeout < math.inf:
-            raise InputError(f"timeout: expected a positive, finite number, got {timeout}")
+        timeout = _duration("timeout", handle.request.timeout) if handle.request.timeout else None
         move = self._planner.move(read_goal(self._arm, self._frames, handle.request.goal), timeout)
 
         def feedback() -> MoveTo.Feedback:
@@ -60,6 +64,20 @@ class Requests:
 
         await self._node.see_through(move, handle, result, lambda: self._planner.cancel(move), feedback)
         _with_errors(result, move)
+
+    async def _on_play(self, handle: ServerGoalHandle, result: Play.Result) -> None:
+        if not handle.request.object:
+            raise InputError("object: name the one to play with")
+        move = self._planner.play(handle.request.object, _duration("seconds", handle.request.seconds))
+        await self._node.see_through(
+            move, handle, result, lambda: self._planner.cancel(move), lambda: Play.Feedback(progress=move.progress)
+        )
+
+    async def _on_object_models(self, request: LoadModel.Request, response: LoadModel.Response) -> Any:
+        with answering(response):
+            models = await self._node.off_tick(lambda: load_object_models(self._arm.settings, Path(request.folder)))
+            self._planner.object_models |= models
+        return response
 
     async def _on_trajectory(self, handle: ServerGoalHandle, result: FollowTrajectory.Result) -> None:
         request, node, verdict = handle.request, self._node, self._planner.require_gate()[1]
@@ -80,6 +98,12 @@ class Requests:
             return node.stamped(message)
 
         await node.see_through(move, handle, result, lambda: self._planner.cancel(move), feedback)
+
+
+def _duration(field: str, seconds: float) -> float:
+    if not 0 < seconds < LONGEST:
+        raise InputError(f"{field}: expected a positive, finite number, got {seconds}")
+    return seconds
 
 
 def _with_errors(message: Any, move: Move) -> Any:

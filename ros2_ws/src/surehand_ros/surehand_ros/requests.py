@@ -65,15 +65,17 @@ def pose_fields(frames: Frames, stamped: PoseStamped, field: str = "pose", **vec
 
 def read_goal(arm: Arm, frames: Frames, goal: msg.Goal) -> Goal:
     fields = {name: value for name in GOAL_OPTIONS if (value := getattr(goal, name)) != 0}
+    if bool(goal.object) != (goal.kind == msg.Goal.OBJECT):
+        raise InputError("kind: OBJECT and an object's name go together")
     if goal.kind == msg.Goal.JOINTS:
         fields["joints"] = arm.in_joint_order(goal.joints.name, goal.joints.position, "joints").tolist()
-    elif goal.kind not in (msg.Goal.POSE, msg.Goal.POSITION):
-        raise InputError(f"kind: {goal.kind} is none of POSE, POSITION and JOINTS")
+    elif goal.kind not in (msg.Goal.POSE, msg.Goal.POSITION, msg.Goal.OBJECT):
+        raise InputError(f"kind: {goal.kind} is none of POSE, POSITION, JOINTS and OBJECT")
     elif goal.joints.name or goal.joints.position:
         raise InputError("kind: joints are given, but the kind is not JOINTS")
     else:
-        fields |= pose_fields(frames, goal.pose)
-        if goal.kind == msg.Goal.POSITION:
+        fields |= pose_fields(frames, goal.pose) | {"object": goal.object}
+        if goal.kind != msg.Goal.POSE:
             del fields["orientation"]
     return Goal.parse(fields)
 

@@ -25,7 +25,7 @@ def read_obstacles(frames: Frames, messages: list[msg.Obstacle]) -> list[Obstacl
 
 
 def _read_obstacle(frames: Frames, message: msg.Obstacle, field: str) -> Obstacle:
-    fields = {"name": message.name, "mass": message.mass}
+    fields = {"name": message.name, "mass": message.mass, "tracked": message.tracked}
     if message.primitive.type:
         try:
             fields |= primitive_fields(message.primitive.type, list(message.primitive.dimensions))

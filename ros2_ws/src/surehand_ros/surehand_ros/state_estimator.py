@@ -8,6 +8,7 @@ from surehand.messages import ArmState, Measurement
 from surehand.scene.layout import Layout
 from surehand_ros import topics
 from surehand_ros.cloud_input import CloudInput
+from surehand_ros.object_topics import ObjectInput
 from surehand_ros.stage import Stage, run
 
 
@@ -18,18 +19,21 @@ class EstimatorNode(Stage):
         self._publish = self.publisher(ArmState, topics.STATE)
         self.subscribe(Measurement, topics.MEASUREMENT, self._on_measurement, topics.EVERY)
         self._clouds = CloudInput(self)
+        self._objects = ObjectInput(self, self._estimator.objects)
         self.on_world(topics.SCENE, lambda world: Layout(world, self.settings.workspace), self._on_layout)
         self.create_timer(0.25, self._clouds.match_publishers)
 
     def _on_layout(self, layout: Layout) -> None:
         if layout.world.held != self._clouds.space.world.held:
             self._estimator.set_held(layout.world.held)
+        self._objects.set_scene(layout.world)
         self._clouds.space = self._clouds.space.but(layout=layout)
 
     def _on_measurement(self, measurement: Measurement) -> None:
         began = time.monotonic()
         if state := self._estimator.update(measurement):
             self._publish(state)
+            self._objects.ticked = began
             self._clouds.states.append(state)
             self.health.served(state.session, state.tick, began)
 

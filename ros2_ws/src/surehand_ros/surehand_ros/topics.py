@@ -11,6 +11,7 @@ COMMAND = "safety_gate/command"
 VERDICT = "safety_gate/verdict"
 SCENE = "scene/current"
 VOXELS = "scene/voxels"
+OBJECTS = "scene/objects/"  # and the name
 FILTERED_CLOUD = "state_estimator/voxels"
 KEPT_SCENE = "driver/scene"
 INTENT = "planner/intent"

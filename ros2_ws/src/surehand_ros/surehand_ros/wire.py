@@ -2,7 +2,7 @@
 
 import array
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from surehand_msgs import msg
@@ -27,6 +27,8 @@ def to_message(record: Any, message: Any = None) -> Any:
         value = getattr(record, name)
         if dataclasses.is_dataclass(kind):
             to_message(value, getattr(message, name))
+        elif isinstance(value, tuple):
+            setattr(message, name, [to_message(each) for each in value])
         elif kind is not Array:
             setattr(message, name, str(value) if isinstance(value, str) else value)
         elif isinstance(record, Prediction):
@@ -46,6 +48,8 @@ def from_message(kind: type[Record], message: Any) -> Record:
             value = np.array(value[: len(value) // JOINTS * JOINTS], dtype=float).reshape(-1, JOINTS)
         elif field_kind is Array:
             value = value.reshape(JOINTS, 2, 2) if name == "covariance" else value
+        elif isinstance(value, list):
+            value = tuple(from_message(get_args(field_kind)[0], each) for each in value)
         else:
             value = field_kind(value)
         values.append(value)
