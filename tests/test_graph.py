@@ -18,14 +18,14 @@ from surehand_msgs.srv import Plan, Predict, UpdateScene
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from benchmarks.camera import cloud_message, scene_points, show_arm
-from benchmarks.live import NODES, LiveStack
+from benchmarks.live import NODES, PATIENCE, LiveStack
 from benchmarks.referee import Referee
 from surehand.errors import ErrorCode
 from surehand.paths import SHARE
 from surehand.scene.obstacles import Scene
 from surehand.settings import READY
 from surehand_ros import topics
-from surehand_ros.client import SurehandError, box, pose, sphere
+from surehand_ros.client import Client, SurehandError, box, pose, sphere
 
 DOWN, NAN = (1, 0, 0, 0), float("nan")
 SWUNG = (1.5, *READY[1:])
@@ -54,6 +54,13 @@ def stream(stack, send, condition):
         return condition()
 
     stack.client.wait(sent_and_met)
+
+
+def test_a_client_can_be_closed_twice(running):
+    with Client(patience=PATIENCE, domain_id=running.domain) as client:
+        client.wait_until_ready()
+        client.close()
+    assert not client.node.context.ok()
 
 
 def test_the_error_codes_are_the_cores():
