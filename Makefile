@@ -4,8 +4,9 @@
 # make lint    Check style, types and import directions.
 # make bench   Run the benchmarks.
 #
-# PYTHON=...   The interpreter that .venv is made from.
-# FRANKY=...   Another franky build, as pip's arguments: a wheel, or a requirement with its index.
+# SIDE_BY_SIDE=1  Run the tests that only compute beside those that wait on a live graph or arm.
+# PYTHON=...      The interpreter that .venv is made from.
+# FRANKY=...      Another franky build, as pip's arguments: a wheel, or a requirement with its index.
 
 SHELL := bash
 BIN := .venv/bin
@@ -34,7 +35,7 @@ demo: setup
 	@$(ACTIVATE) && $(BIN)/python -m surehand_ros.demo
 
 test: setup
-	$(ACTIVATE) && $(BIN)/python -m pytest
+	$(ACTIVATE) && $(BIN)/python -m pytest $(if $(SIDE_BY_SIDE),-n 2 --dist loadgroup)
 
 lint: packages
 	$(BIN)/ruff check .

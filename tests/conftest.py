@@ -1,4 +1,5 @@
 import os
+import re
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -9,6 +10,21 @@ from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+STARTS_PROCESSES = re.compile(r"benchmarks\.(live|franky_sim_rig)|subprocess")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two lanes for `-n 2`, so that no two tests that run in real time compete."""
+    live = {path for path in {item.path for item in items} if STARTS_PROCESSES.search(path.read_text())}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("live" if item.path in live else "computing"))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("xdist_group").args == ("computing",) and hasattr(item.config, "workerinput"):
+        os.nice(19)
 
 
 @pytest.fixture(scope="session")
