@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.time import Time
@@ -26,7 +26,7 @@ needs_tf = pytest.mark.skipif(not find_spec("tf2_ros"), reason="tf2_ros comes on
 
 @pytest.fixture(scope="module")
 def stack():
-    with LiveStack(settings={"gate.link_timeout": 2.0}) as live:
+    with LiveStack(settings={"gate.link_timeout": 2.0, "sim.tracker_rate": 0.0}) as live:
         yield live
 
 
@@ -75,6 +75,26 @@ def test_goals_and_obstacles_may_be_in_a_static_frame(stack, arm):
     assert crate.position + crate.velocity == pytest.approx((0.5, 2, 0.5, 0, 0.01, 0))
     assert crate.orientation == pytest.approx((0, 0, math.sqrt(0.5), math.sqrt(0.5)))
     client.update_scene(remove=["crate"])
+
+
+@needs_tf
+def test_a_tracked_pose_may_be_in_any_frame(stack):
+    from tf2_ros import StaticTransformBroadcaster
+
+    client, states, seen = stack.client, [], pose((0.6, 0, 1))
+    seen.header.frame_id = "camera"
+    broadcaster = StaticTransformBroadcaster(client.node)
+    broadcaster.sendTransform(turned_frame("camera", 0.5))
+    client.update_scene(box("tray", (0.05, 0.05, 0.05), (2, 0, 0.5), tracked=True))
+    client.node.create_subscription(msg.ArmState, topics.STATE, lambda each: states.append(each), topics.NEWEST)
+    tracker = client.node.create_publisher(PoseStamped, topics.OBJECTS + "tray", 1)
+
+    def is_there():
+        tracker.publish(seen)
+        return states and any(np.allclose(each.pose[:3], (0.5, 0.6, 1)) for each in states[-1].objects)
+
+    client.wait(is_there)
+    client.update_scene(remove=["tray"])
 
 
 @needs_tf

@@ -138,7 +138,7 @@ def test_a_failing_tracker_stops_the_push(model, fault, cause):
         assert at_rest(stack.planner.state) and stack.backend.pose_of("block")[1] < before[1] + 0.04
 
 
-def test_a_push_is_canceled_and_preempted_and_heeds_a_new_obstacle(model):
+def test_a_push_is_canceled_and_resumed_and_heeds_a_new_obstacle(model):
     with table(model) as stack:
         stack.planner.cancel(move := begin_pushing(stack))
         assert stack.finish(move).outcome.code == ErrorCode.CANCELED and at_rest(stack.planner.state)
@@ -148,11 +148,17 @@ def test_a_push_is_canceled_and_preempted_and_heeds_a_new_obstacle(model):
         stack.edit_scene(put=[obstacle("crate", (0.1, 0.1, 0.04), (0.5, 0.24, 0.02))])
         assert stack.finish(move).outcome.code == ErrorCode.GOAL_IN_COLLISION and "'crate'" in move.outcome.message
         assert stack.backend.pose_of("block")[1] < 0.11
-        older = stack.planner.move(Goal(object="block", position=(0.6, 0, 0.025)))
-        stack.step()
-        assert stack.move_to(Goal(object="block", position=(0.42, 0.06, 0.025))).outcome.code == ErrorCode.SUCCESS
-        assert older.outcome.code == ErrorCode.PREEMPTED
-        assert stack.backend.pose_of("block")[:2] == pytest.approx((0.42, 0.06), abs=0.012)
+
+
+def test_a_push_of_another_object_takes_over_and_leaves_the_first_alone(model):
+    twin = BLOCK.model_copy(update={"name": "twin", "position": (0.35, 0.2, 0.025)})
+    with table(model, twin, allowed=("block", "twin")) as stack:
+        stack.planner.object_models["twin"] = stack.planner.object_models["block"]
+        first, left_at = begin_pushing(stack), stack.backend.pose_of("block")
+        assert stack.move_to(Goal(object="twin", position=(0.35, 0.28, 0.025))).outcome.code == ErrorCode.SUCCESS
+        assert stack.backend.pose_of("twin")[:2] == pytest.approx((0.35, 0.28), abs=0.012)
+        assert first.outcome.code == ErrorCode.PREEMPTED
+        assert stack.backend.pose_of("block")[:2] == pytest.approx(left_at[:2], abs=0.01)
 
 
 def test_the_hand_backs_off_an_object_that_will_not_move(model):
@@ -183,6 +189,5 @@ def test_the_live_graph_pushes_and_names_an_unknown_frame(model):
 
         foreign, tracker = pose((0, 0, 1)), client.node.create_publisher(PoseStamped, topics.OBJECTS + "block", 1)
         foreign.header.frame_id = "camera"
-        while "scene/objects/block: pose.header.frame_id: unknown frame 'camera'" not in stack.log:
-            tracker.publish(foreign)
-            stack.ticks(2)
+        refusal = "scene/objects/block: pose.header.frame_id: unknown frame 'camera'"
+        client.wait(lambda: tracker.publish(foreign) or refusal in stack.log, "the refusal")

@@ -127,7 +127,7 @@ class Search(Schema):
     clearance: Number = Field(0.03, ge=0.005, le=0.2, description="Room kept around obstacles where there is any, m.")
     policy_timeout: Number = Field(0.25, gt=0, le=1, description="How long an outside command is held, s.")
     bonus: Number = Field(0.0, ge=0, le=1e6, description="Explore by a bonus of this weight, not by free energy.")
-    push_force: Number = Field(15.0, gt=0, le=100, description="Force on a pushed object that ends the push, N.")
+    push_force: Number = Field(15.0, gt=0, le=100, description="Force on a pushed object that ends a stroke, N.")
     cost: str = Field("", description="A cost of your own, as FILE.py:FUNCTION.")
     weights: Weights = Weights()
 

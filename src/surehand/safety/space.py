@@ -53,7 +53,7 @@ class FreeSpace:
         self.lead = 0.0  # s from `time` until that sweep begins
         self.upright: tuple[float, ...] = ()  # an axis in the frame of link 7, and how far it may tilt, rad
         self.poses: Poses = {}  # of the tracked objects
-        self.avoided = ""  # a tracked object that the hand keeps clear of, although it may touch it
+        self.touchable: str | None = None  # of the allowed tracked objects, the only one to touch; None leaves all
 
     def but(self, **changes: Any) -> Self:
         """A copy with other values for some of the attributes above."""
@@ -92,7 +92,7 @@ class FreeSpace:
     def shapes(self) -> Shapes:
         still, gate = _joined(self.layout.still, self.cloud), self.arm.settings.gate
         if self.layout.tracked:
-            still = still + self.layout.at_poses(self.poses, self.avoided)
+            still = still + self.layout.at_poses(self.poses, self.touchable)
         if self.horizon is None or not self.layout.has_movers:
             return still
         # The planner's longer look-ahead is padded a little more, so that it keeps the arm out of the gate's.

@@ -113,10 +113,10 @@ class Layout:
     def has_movers(self) -> bool:
         return bool(self._movers)
 
-    def at_poses(self, poses: Poses, avoided: str) -> Shapes:
-        """The tracked objects. The hand may not touch the one named `avoided`, even if the scene allows it."""
+    def at_poses(self, poses: Poses, touchable: str | None) -> Shapes:
+        """The tracked objects. Unless `touchable` is None, the hand may touch none but the one of that name."""
         rows = np.concatenate([pack_obstacle(seen(each, poses)) for each in self.tracked])
-        allowed = [each.name in self.world.allowed and each.name != avoided for each in self.tracked]
+        allowed = [each.name in self.world.allowed and touchable in (None, each.name) for each in self.tracked]
         return Shapes.of(rows, [label_of(each) for each in self.tracked], allowed)
 
     def swept(self, time: float, horizon: float, padding: float) -> Shapes:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
@@ -85,13 +87,22 @@ def in_view(arm: Arm, state: ArmState, name: str) -> ObjectState:
     raise InputError(f"object: no usable pose has come on scene/objects/{name}{since}{cause}", ErrorCode.OBJECT_LOST)
 
 
+def others_to_push(space: FreeSpace, name: str) -> list[Subject]:
+    """The objects besides one that the hand may have been pushing."""
+    world, subjects = space.world.seen(space.poses), []
+    for other in (each.name for each in space.layout.tracked if each.name != name):
+        with suppress(InputError):
+            subjects.append(Subject.at_its_place(space.arm, pushable(world, other)))
+    return subjects
+
+
 def require_solid(arm: Arm, subject: Subject, placing: Placing) -> None:
     """With the hand at rest beside an object: the next stroke must not come down on one that is not where it seems."""
     depth = subject.touching - subject.outline.nearest(placing)[0]
     if depth > SHAPE_ERROR + 2 * arm.settings.tracker.noise:
         shown = f"the tracker shows the fingers {1000 * depth:.0f} mm inside {subject.thing.name!r}"
         raise InputError(
-            f"object: {shown}; its poses are frozen or offset, or its size is wrong", ErrorCode.OBJECT_LOST
+            f"object: {shown}; its poses are frozen or too noisy, or its size is wrong", ErrorCode.OBJECT_LOST
         )
 
 
@@ -100,16 +111,23 @@ def place_of(goal: Goal) -> complex:
     return complex(*goal.position[:2])
 
 
+@lru_cache(maxsize=4)
+def unhindered(arm: Arm) -> Targets:
+    """What the arm reaches with nothing in its way."""
+    return Targets(FreeSpace(arm, Scene(floor=False)))
+
+
 def checked_ground(space: FreeSpace, subject: Subject, goal: Goal) -> Ground:
     """The map for a push. Raises an InputError if the goal is off the surface, out of reach, or has no room."""
     assert goal.position
     if not subject.bottom - OFF_THE_SURFACE <= (z := goal.position[2]) <= subject.top + OFF_THE_SURFACE:
         cause = f"z is {z:g} m, but {subject.thing.name!r} slides with its centre at {subject.pose[2]:.3f} m"
         raise InputError(f"position: {cause}", ErrorCode.UNREACHABLE)
-    unhindered = Targets(FreeSpace(space.arm, Scene(floor=False)))
     for field, place in (("object", subject.centre), ("position", place_of(goal))):
         try:
-            unhindered.all(pointing_down(place, subject.height, place), np.array(READY), space.arm.settings.seed)
+            unhindered(space.arm).all(
+                pointing_down(place, subject.height, place), np.array(READY), space.arm.settings.seed
+            )
         except InputError as error:
             raise InputError(f"{field}: {str(error).removeprefix('position: ')}", ErrorCode.UNREACHABLE) from None
     return Ground(space, subject, place_of(goal))
@@ -119,5 +137,5 @@ def after_push(space: FreeSpace, goal: Goal, models: Mapping[str, StoredObject])
     """Check a push ahead of its time, and return the space with the object at its goal."""
     thing, place = pushable(space.world.seen(space.poses), goal.object), place_of(goal)
     model_of(thing, models)
-    checked_ground(space, Subject(space.arm, thing, np.array(thing.position + thing.orientation)), goal)
+    checked_ground(space, Subject.at_its_place(space.arm, thing), goal)
     return space.but(poses={**space.poses, thing.name: (place.real, place.imag, thing.position[2], *thing.orientation)})

@@ -19,7 +19,7 @@ from surehand.planning.pushing import checks
 from surehand.planning.pushing.ground import Ground
 from surehand.planning.pushing.starts import best_start
 from surehand.planning.pushing.stroke import Stroke
-from surehand.planning.pushing.subject import Subject, level_force, placing_of, tcp_pose
+from surehand.planning.pushing.subject import Subject, placing_of, tcp_force, tcp_pose
 from surehand.planning.pushing.tactics import AtPlay, Tactics, ToGoal
 from surehand.planning.targets import GoalError
 from surehand.safety.space import FreeSpace
@@ -31,6 +31,7 @@ Actions = Generator[Array, None, Result]  # one for each tick
 STOP: Array = np.zeros(JOINTS)
 FIRST_SIGHT = 3.0  # s beyond tracker.timeout for an object that is new to the scene, as its topic must be found
 FRUITLESS_STROKES, LEAST_HEADWAY = 6, 0.003  # in a row, that end a push; and m
+BUDGED = 0.015  # m
 SETTLING_TIME = 0.2  # s for the object's estimate to average out
 MAP_PERIOD = 0.3  # s between looks at the scene during a stroke
 
@@ -64,10 +65,10 @@ class Push(Move):
         """Raise an InputError, or start the `job` that may."""
         self._arm, self._thing = space.arm, checks.pushable(space.world, self.goal.object)
         self._tactics = self._tactics_with(models)
-        pose = np.array(self._thing.position + self._thing.orientation)
         if checks.was_seen(state, self._thing.name):
-            pose = checks.in_view(self._arm, state, self._thing.name).pose
-        subject = Subject(self._arm, self._thing, pose)
+            subject = Subject(self._arm, self._thing, checks.in_view(self._arm, state, self._thing.name).pose)
+        else:
+            subject = Subject.at_its_place(self._arm, self._thing)
         self._aim(subject)
         self.job = self._executor.submit(checks.checked_ground, space, subject, self.goal)
 
@@ -145,7 +146,8 @@ class Push(Move):
         self._aim(self._subject)
         tried: list[complex] = []  # where strokes have started since the last headway
         least = math.inf
-        yield from self._leave()
+        for subject in [*checks.others_to_push(self._moment.space, self._thing.name), self._subject]:
+            yield from self._leave(subject)
         while not (yield from self._is_done()):
             subject, space = self._subject, self._moment.space
             ground = yield from self._off_tick(checks.checked_ground, space, subject, self.goal)
@@ -158,9 +160,9 @@ class Push(Move):
                 best_start, space, self._moment.state, subject, ground, self._tactics, tried
             )
             tried.append(checks.place_of(beside))
-            if (yield from self._go(above, avoiding=True)) and (yield from self._go(beside, avoiding=True)):
+            if (yield from self._go(above, touchable="")) and (yield from self._go(beside, touchable="")):
                 yield from self._stroke(subject, ground)
-            yield from self._leave()
+            yield from self._leave(self._subject)
 
     def _measure(self, ground: Ground) -> None:
         self._left = ground.ahead(self._placing.centre)[1]
@@ -172,15 +174,15 @@ class Push(Move):
                 yield STOP
         return self.error.share(self.goal) <= 1
 
-    def _leave(self) -> Actions[None]:
-        """Get clear of the object, backing off where there is room to."""
+    def _leave(self, subject: Subject) -> Actions[None]:
+        """Get clear of an object, backing off where there is room to."""
         while not at_rest(self._moment.state):
             yield STOP
         for backing in (True, False):
-            goal = self._subject.clear_of(self._placing, self._tcp[2, 3], backing)
-            if goal is None or (yield from self._go(goal)):
+            goal = subject.clear_of(self._tcp, backing)
+            if goal is None or (yield from self._go(goal, subject.thing.name)):
                 return
-        raise self._failure(ErrorCode.NO_ROUTE, f"the hand cannot rise from {self._thing.name!r}")
+        raise self._failure(ErrorCode.NO_ROUTE, f"the hand cannot rise from {subject.thing.name!r}")
 
     def _off_tick(self, function: Callable[..., Result], *arguments: Any) -> Actions[Result]:
         self.job = job = self._executor.submit(function, *arguments)
@@ -188,12 +190,12 @@ class Push(Move):
             yield STOP
         return job.result()
 
-    def _go(self, goal: Goal, avoiding: bool = False) -> Actions[bool]:
-        """An ordinary move of the hand. Returns whether it arrived."""
+    def _go(self, goal: Goal, touchable: str) -> Actions[bool]:
+        """An ordinary move of the hand, which may touch no other tracked object. Returns whether it arrived."""
         self._leg = leg = Move(goal.model_copy(update={"speed_scale": self.goal.speed_scale}), self.timeout)
         while not (leg.ending and at_rest(self._moment.state)):
             moment = self._moment
-            space = moment.space.but(avoided=self._thing.name if avoiding else "")
+            space = moment.space.but(touchable=touchable)
             action = moment.pilot.steer(leg, moment.state, space, moment.verdict, moment.now, moment.deadline)
             self.reference = leg.reference
             yield action
@@ -205,14 +207,12 @@ class Push(Move):
         arm, hindrance = self._arm, ""
         stroke = Stroke(arm.settings, subject, self._tactics, self._model, self._tcp, self.goal.speed_scale)
         remapping: Future[Ground] | None = None
-        unloaded = level_force(arm, self._moment.state)
+        unloaded = tcp_force(arm, self._moment.state)
         self.strokes += 1
         while not self._is_late:
             moment = self._moment
-            if abs(level_force(arm, moment.state) - unloaded) > (most := arm.settings.planner.push_force):
-                yield from self._leave()  # rather than go on leaning on it
-                cause = f"takes more than planner.push_force, {most:g} N; it is stuck, or too heavy"
-                raise InputError(f"object: {self._thing.name!r} {cause}", ErrorCode.NO_ROUTE)
+            if np.linalg.norm(tcp_force(arm, moment.state) - unloaded) > arm.settings.planner.push_force:
+                return (yield from self._give_way(subject))
             if remapping and remapping.done():
                 ground, remapping = remapping.result(), None
             if not remapping and self.ticks % arm.settings.ticks(MAP_PERIOD) == 0:
@@ -224,12 +224,19 @@ class Push(Move):
             )
             if twist is None:
                 break
-            command = policies.twist(arm, twist)
-            action, hindrance = moment.pilot.obey(command, moment.state, moment.space, moment.verdict)
+            command, space = policies.twist(arm, twist), moment.space.but(touchable=self._thing.name)
+            action, hindrance = moment.pilot.obey(command, moment.state, space, moment.verdict)
             yield action
         self.hindrance = hindrance or stroke.trouble or self.hindrance
         yield from self._look_from_rest()
         checks.require_solid(arm, self._subject, self._placing)
+
+    def _give_way(self, before: Subject) -> Actions[None]:
+        """Stop leaning on the object. One that has moved in this stroke may only have snagged, and gets another."""
+        yield from self._leave(self._subject)
+        if abs(self._subject.centre - before.centre) < BUDGED:
+            cause = f"takes over planner.push_force, {self._arm.settings.planner.push_force:g} N"
+            raise InputError(f"object: {self._thing.name!r} {cause}; it is stuck, or too heavy", ErrorCode.NO_ROUTE)
 
     def _look_from_rest(self) -> Actions[None]:
         """Stop, and wait for a pose that was taken since."""

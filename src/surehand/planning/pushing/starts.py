@@ -5,6 +5,7 @@ import numpy as np
 from surehand.errors import ErrorCode, InputError
 from surehand.messages import ArmState, Array
 from surehand.planning.guide import Guide
+from surehand.planning.pushing.checks import unhindered
 from surehand.planning.pushing.ground import Ground
 from surehand.planning.pushing.subject import Subject, placing_of, pointing_down, tcp_pose
 from surehand.planning.pushing.tactics import Tactics
@@ -23,11 +24,11 @@ def best_start(
     present = placing_of(subject.pose, tcp_pose(space.arm, state))
     starts, causes = subject.starts(present.axis), []
     repeats = (np.abs(starts.hand[:, None] - np.array(tried)) < TRIED_RADIUS).sum(axis=1)
-    guide = Guide(space.but(horizon=None, avoided=subject.thing.name))
+    guide = Guide(space.but(horizon=None, touchable=""))
     for index in np.argsort(tactics.costs(starts, ground) + TRIED_COST * repeats)[:CHECKED_STARTS]:
         hand, facing = starts.hand[index], starts.facing[index]
-        # The fingers' two sides are alike, so the hand takes the one that spares the wrist.
-        facing *= 1 if (facing * np.conj(2 * np.exp(1j * np.angle(hand)) + present.facing)).real > 0 else -1
+        # The fingers' two sides are alike, so the hand takes one that leaves joint 7 room for the stroke.
+        facing *= 1 if (facing * np.conj(2 * _mid_wrist(hand) + present.facing)).real > 0 else -1
         beside = pointing_down(hand, subject.height, facing, linear=True)
         try:
             above = _upright_arm(guide, pointing_down(hand, subject.overhead, facing), hand, facing)
@@ -38,9 +39,16 @@ def best_start(
     raise InputError(f"the hand cannot get behind {subject.thing.name!r}: {causes[0]}", ErrorCode.NO_ROUTE)
 
 
+def _mid_wrist(hand: complex) -> complex:
+    """The way that the hand faces at a point if joint 7 is at zero."""
+    return np.exp(1j * (np.angle(hand) + np.pi / 4))
+
+
 def _upright_arm(guide: Guide, goal: Goal, hand: complex, facing: complex) -> Array:
     """The configuration with the elbow up. Left to choose, the guide would swing the arm round between strokes."""
-    posture = np.array([np.angle(hand), *POSTURE, np.pi / 4 + np.angle(hand / facing)])
-    if (joints := guide.targets.nearby(goal, posture)) is None:
-        raise InputError("the arm has no room or reach there with its elbow up")
+    posture = np.array([np.angle(hand), *POSTURE, np.angle(_mid_wrist(hand) / facing)])
+    if (joints := unhindered(guide.space.arm).nearby(goal, posture)) is None:
+        raise InputError("the arm does not reach there with its elbow up")
+    if cause := guide.targets.lack_of_room(joints):
+        raise InputError(cause)
     return joints

@@ -17,7 +17,7 @@ from surehand.scene.obstacles import Obstacle
 LEAST_OVERLAP = 0.006  # m of the fingertips' side with the object's
 MOST_TILT = 0.26  # rad
 TIP_HEIGHT, FENCE_ROOM = 0.015, 0.01  # m of the fingertips above the surface, and above the workspace's floor
-DEEPEST = 0.035  # m of the fingertips below the object's top, so that the palm passes over it
+DEEPEST = 0.028  # m of the fingertips below the object's top. Higher up the fingers have a step, which would wedge it.
 STANDOFF, OVERHEAD = 0.012, 0.035  # m from the object while the hand comes down beside it, and above it before that
 TOLERANCES = {"position_tolerance": 0.004, "orientation_tolerance": 0.05}
 SIDES = 48  # places around the outline from which a stroke may start
@@ -35,10 +35,10 @@ def tcp_pose(arm: Arm, state: ArmState) -> Array:
     return tcp_poses(arm.chain, state.position[None])[0]
 
 
-def level_force(arm: Arm, state: ArmState) -> complex:
-    """The horizontal force on the TCP, N, that best explains the external torque."""
+def tcp_force(arm: Arm, state: ArmState) -> Array:
+    """The (3,) force on the TCP, N, that best explains the external torque."""
     jacobian = tcp_jacobian(arm.chain, state.position)[:3]
-    return complex(*np.linalg.lstsq(jacobian.T, state.external_torque, rcond=None)[0][:2])
+    return np.linalg.pinv(jacobian.T) @ state.external_torque
 
 
 @lru_cache(maxsize=4)
@@ -68,6 +68,10 @@ class Subject:
         self.height, self.overhead = tip + length, self.top + OVERHEAD + length  # of the TCP
         self.touching, self.standoff = thickness, thickness + STANDOFF  # from the TCP to the outline
 
+    @classmethod
+    def at_its_place(cls, arm: Arm, thing: Obstacle) -> "Subject":
+        return cls(arm, thing, np.array(thing.position + thing.orientation))
+
     def starts(self, axis: complex) -> Placing:
         """(SIDES,) placings in which the hand stands off the outline, and faces it."""
         around = self.outline.radius * np.exp(2j * math.pi * np.arange(SIDES) / SIDES) * 1.2
@@ -75,10 +79,10 @@ class Subject:
         gap, normal = self.outline.nearest(outside)
         return outside._replace(hand=outside.hand + normal * (gap - self.standoff), facing=normal)
 
-    def clear_of(self, placing: Placing, height: float, backing: bool) -> Goal | None:
-        """The goal of rising, and perhaps of backing off, if a TCP at this height, m, is beside the object."""
-        gap, normal = self.outline.nearest(placing)
-        if height > self.overhead - 2 * OVERHEAD / 3 or gap > 4 * self.standoff:
+    def clear_of(self, tcp: Array, backing: bool) -> Goal | None:
+        """The goal of rising, and perhaps of backing off, if a TCP at a (3, 4) pose is beside the object."""
+        gap, normal = self.outline.nearest(placing := placing_of(self.pose, tcp))
+        if tcp[2, 3] > self.overhead - 2 * OVERHEAD / 3 or gap > 4 * self.standoff:
             return None
         point: Points = placing.hand - backing * normal * np.clip(self.standoff - gap, 0, STANDOFF)
         return pointing_down(point, self.overhead, placing.facing, linear=True)
