@@ -32,7 +32,7 @@ class Result:
     seconds: float
     strokes: int
     vetoes: int
-    strayed: bool  # something other than the hand pressed on anything, or the hand on anything but the object
+    strayed: bool  # the arm pressed on anything, other than with its hand on the object
     plan_ms: list[float]
 
 
