@@ -97,3 +97,9 @@ def watched(stack: Driven, epoch: int) -> tuple[ArmState, Verdict]:
     if verdict.latched or verdict.epoch != epoch:
         raise InputError(f"the exercise was interrupted: {verdict.detail if verdict.latched else 'a stage restarted'}")
     return state, verdict
+
+
+def require_motion(stack: Driven, episode: Episode) -> Episode:
+    if not any(state.applied.any() for state in episode):
+        raise InputError(f"the gate lets nothing through: {stack.next_tick()[1].detail}")
+    return episode

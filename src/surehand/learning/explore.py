@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from surehand.learning.commission import Driven, watched
+from surehand.learning.commission import Driven, require_motion, watched
 from surehand.learning.episodes import Episode
 from surehand.learning.explorer import Explorer
 from surehand.learning.unrolled import quick_ensemble
@@ -13,7 +13,7 @@ from surehand.messages import JOINTS
 from surehand.models.ensemble import WorldModel
 from surehand.robot.arm import Arm
 
-EPISODE, REST = 2.0, 0.3  # s, the second being the end of the first
+EPISODE, REST = 3.0, 0.3  # s, the second being the end of the first
 GROWTH = 1.2  # of the data, from one quick model to the next
 
 
@@ -31,8 +31,8 @@ def explorations(stack: Patient, arm: Arm, explorer: Explorer, epoch: int, learn
         for left in range(ticks, 0, -1):
             state, verdict = watched(stack, epoch)
             states.append(state)
-            stack.send(explorer.velocity(state, verdict.speed_cap) if left > rest else np.zeros(JOINTS))
-        yield states
+            stack.send(explorer.velocity(state, verdict) if left > rest else np.zeros(JOINTS))
+        yield require_motion(stack, states)
         episodes.append(states)
         if learns and len(episodes) >= GROWTH * fitted:
             explorer.model = WorldModel(quick_ensemble(arm, episodes), arm.actuator, "quick").in_mode_of(arm)

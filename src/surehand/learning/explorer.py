@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surehand.messages import JOINTS, ArmState, Array
+from surehand.messages import JOINTS, ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.planning.curiosity import model_doubt
 from surehand.planning.free_energy import Doubt, expected_free_energy
@@ -15,8 +15,9 @@ from surehand.planning.objective import Rollouts
 from surehand.planning.optimizers import Optimizer
 from surehand.robot.arm import Arm
 
-BURST, BURSTS_AHEAD = 0.24, 4  # s for which a velocity is held
+BURST, BURSTS_AHEAD = 0.12, 6  # s for which a velocity is held
 SAMPLES, ITERATIONS = 64, 2
+LEAST_SHARE = 0.02  # of the speed, after vetoes
 SHARPNESS = 1e4  # nats for each rad outside the box; inside it the preference is flat
 
 
@@ -31,19 +32,26 @@ class Explorer:
         self._ticks, self._random = arm.settings.ticks(BURST), np.random.default_rng(arm.settings.seed)
         self._optimizer = Optimizer("cem", 1, SAMPLES, ITERATIONS, arm.settings.seed)
         self._velocity, self._until = np.zeros(JOINTS), 0
+        self._share, self._vetoed = 1.0, False
 
-    def velocity(self, state: ArmState, speed_cap: Array) -> Array:
+    def velocity(self, state: ArmState, verdict: Verdict) -> Array:
         """The joint velocity to ask for at a tick."""
+        self._vetoed |= not verdict.admitted
         if state.tick >= self._until:
-            self._velocity, self._until = self._plan(state, speed_cap), state.tick + self._ticks
+            # What was vetoed would be chosen again, as it is still unknown. A slower arm has a narrower tube.
+            self._share = max(self._share / 2, LEAST_SHARE) if self._vetoed else min(2 * self._share, 1.0)
+            wanted = self._plan(state, verdict.speed_cap, homeward=self._vetoed)
+            self._velocity, self._until, self._vetoed = self._share * wanted, state.tick + self._ticks, False
         return self._velocity
 
-    def _plan(self, state: ArmState, speed_cap: Array) -> Array:
+    def _plan(self, state: ArmState, speed_cap: Array, homeward: bool) -> Array:
         ahead = self._ticks * BURSTS_AHEAD
         # The prior says where the arm goes, as a model of a few seconds' data may say anything.
         paths = _rollouts(WorldModel.prior(self._arm), state, ahead)
         believed = _rollouts(self.model, state, ahead) if self.model else None
         cap = np.minimum(speed_cap, self._amplitude / BURST).astype(np.float32)[:, None]
+        if homeward:
+            return np.clip((self._home - state.position) / BURST, -cap[:, 0], cap[:, 0])
 
         def free_energy(batch: Tensor) -> Tensor:
             bursts = batch.clamp_(-1, 1).numpy().reshape(BURSTS_AHEAD, JOINTS, SAMPLES) * cap
@@ -57,8 +65,8 @@ class Explorer:
             return torch.from_numpy(expected_free_energy(outside, SHARPNESS, information))
 
         still = torch.zeros(1, BURSTS_AHEAD * JOINTS)
-        homeward = np.tile((self._home - state.position) / (cap[:, 0] * BURST * BURSTS_AHEAD), (1, BURSTS_AHEAD))
-        result = self._optimizer.minimise(free_energy, still, still + 0.8, torch.tensor(homeward).float()[..., None])
+        back = np.tile((self._home - state.position) / (cap[:, 0] * BURST * BURSTS_AHEAD), (1, BURSTS_AHEAD))
+        result = self._optimizer.minimise(free_energy, still, still + 0.8, torch.tensor(back).float()[..., None])
         return result.best[0, :JOINTS].numpy() * cap[:, 0].astype(float)
 
 

@@ -21,20 +21,22 @@ from surehand.models.ensemble import LEARNED_SIZE, Networks, WorldModel, prior_s
 from surehand.robot.arm import Arm
 
 HORIZON, QUICK_HORIZON = 0.3, 0.04  # s
-STEPS, QUICK_STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 600, 250, 48, 0.02, 0.1
+STEPS, QUICK_STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 600, 250, 48, 0.02, 0.03
 CHECKING_SHARE = 0.1  # of the data, kept to check the networks on
 # Friction is a sharp function of one joint's own motion. Units that see nothing else learn it from seconds of data.
-OWN_UNITS, SHARED_UNITS, SHARPNESS = 6, 8, 4.0
-LINE_RATE = 0.1  # how fast a member's line moves, beside its network
-LOG_VARIANCES = (0.0, 6.0)  # of what the line leaves. Overconfidence anywhere widens the bound everywhere.
-SHARED = -1
+OWN_UNITS, SHARED_UNITS, POSE_UNITS = 6, 12, 4
+OWN_GAIN, SHARED_GAIN = 4.0, 0.5  # of their first weights: sharp, and smooth
+LINE_RATE = 0.15  # how fast a member's line moves, beside its network
+# Of what the line leaves. In a forecast, overconfidence anywhere widens the bound everywhere.
+LOG_VARIANCES, QUICK_LOG_VARIANCES = (0.0, 6.0), (-6.0, 4.0)
+SHARED, POSE = -1, -2  # groups of units, beside each joint's own
 
 Rows = NDArray[np.intp]  # of the transitions
 
 
 def fit_ensemble(arm: Arm, episodes: Sequence[Episode]) -> Networks:
     """A joint on which the networks do worse than the line, on the last of the data, keeps only their variance."""
-    unrolled = _Unrolled(arm, episodes, HORIZON)
+    unrolled = _Unrolled(arm, episodes, HORIZON, LOG_VARIANCES)
     training, checking = np.split(np.arange(unrolled.size), [round((1 - CHECKING_SHARE) * unrolled.size)])
     unrolled.fit(training, STEPS, BATCH)
     return unrolled.export(unrolled.helps(checking))
@@ -42,7 +44,7 @@ def fit_ensemble(arm: Arm, episodes: Sequence[Episode]) -> Networks:
 
 def quick_ensemble(arm: Arm, episodes: Sequence[Episode]) -> Networks:
     """Good enough to tell where data is lacking, and never put in force."""
-    unrolled = _Unrolled(arm, episodes, QUICK_HORIZON)
+    unrolled = _Unrolled(arm, episodes, QUICK_HORIZON, QUICK_LOG_VARIANCES)
     unrolled.fit(np.arange(unrolled.size), QUICK_STEPS, 2 * BATCH)
     return unrolled.export(np.ones(JOINTS))
 
@@ -61,7 +63,7 @@ def _tensor(array: np.ndarray) -> Tensor:
 class _Unrolled(nn.Module):
     """An ensemble and its data. Errors are in units of what the line leaves of one step."""
 
-    def __init__(self, arm: Arm, episodes: Sequence[Episode], horizon: float) -> None:
+    def __init__(self, arm: Arm, episodes: Sequence[Episode], horizon: float, log_variances: tuple[float, float]) -> None:
         super().__init__()
         inputs, targets = transitions(arm, episodes)
         self.size, self._random = len(inputs), np.random.default_rng(arm.settings.seed)
@@ -76,16 +78,16 @@ class _Unrolled(nn.Module):
         self._feedback = _tensor(self._scale[:, None] * self._whitening[:LEARNED_SIZE])
         self._runs, self._ticks = runs(episodes), np.arange(arm.settings.ticks(horizon))[:, None, None]
 
-        units = np.r_[np.repeat(np.arange(JOINTS), OWN_UNITS), np.full(SHARED_UNITS, SHARED)]
-        moving = np.where(np.arange(len(joint)) < JOINTS, SHARED, joint)  # a joint's own units do not see where it is
+        units = np.r_[np.repeat(np.arange(JOINTS), OWN_UNITS), np.full(SHARED_UNITS, SHARED), np.full(POSE_UNITS, POSE)]
+        moving = np.where(np.arange(len(joint)) < JOINTS, POSE, joint)  # a joint's own units do not see where it is
         masks = [(moving[:, None] == units) | (units == SHARED)] + [
-            (units[:, None] == after) | (units[:, None] == SHARED)
+            (units[:, None] == after) | (units[:, None] < 0) & (after != POSE)
             for after in (units, np.arange(2 * LEARNED_SIZE) % JOINTS)
         ]
         sizes, seeded = [len(joint), *(mask.shape[1] for mask in masks)], torch.Generator()
-        self.ensemble = Ensemble(sizes, MEMBERS, seeded.manual_seed(arm.settings.seed), LOG_VARIANCES)
+        self.ensemble = Ensemble(sizes, MEMBERS, seeded.manual_seed(arm.settings.seed), log_variances)
         self.slopes = nn.Parameter(torch.zeros(MEMBERS, len(joint), LEARNED_SIZE))
-        for weight, mask, gain in zip(self.ensemble.weights, masks, (SHARPNESS, 1.0, 0.1), strict=True):
+        for weight, mask, gain in zip(self.ensemble.weights, masks, (np.where(units < 0, SHARED_GAIN, OWN_GAIN), 1.0, 0.1), strict=True):
             weight.data *= _tensor(gain * mask * np.sqrt(len(mask) / mask.sum(axis=0)))
             weight.register_hook(_tensor(mask).mul)
 

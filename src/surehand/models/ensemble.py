@@ -15,12 +15,12 @@ from surehand.kernels.lanes import WIDTH, padded
 from surehand.kernels.rollout import MAX_UNITS, TILE, Dynamics, Floats, rollout
 from surehand.messages import JOINTS, ArmState, Array, Prediction
 from surehand.robot.arm import Arm
-from surehand.robot.compliance import MAX_LEAD
+from surehand.robot.compliance import MAX_LEAD, TRAIL
 
 Propagation = Literal["posterior", "point"]
 
 STATE_SIZE, LEARNED_SIZE = 3 * JOINTS, 2 * JOINTS
-SPRING_STEP_VARIANCE = 3e-4**2  # rad² that the compliant prior, which knows no load or friction, owns up to
+SPRING_VARIANCE = 1.5e-3**2  # rad² that the compliant prior, which knows no load or friction, owns up to
 NO_VARIANCES = np.empty((0, 0, 0, 0), np.float32)
 
 
@@ -94,7 +94,7 @@ class WorldModel:
         self.hash = content_hash
         self.dynamics = networks if isinstance(networks, Dynamics) else pack(networks, actuator)
         self.members = len(self.dynamics.weights)
-        self.state_size, self._unlearned_variance = STATE_SIZE, 0.0
+        self.state_size, self._settling_steps = STATE_SIZE, 0
 
     @staticmethod
     def prior(arm: Arm) -> "WorldModel":
@@ -106,7 +106,7 @@ class WorldModel:
             self.dynamics = self.dynamics._replace(
                 spring=np.ascontiguousarray(arm.spring, np.float32), max_lead=MAX_LEAD
             )
-            self.state_size, self._unlearned_variance = state_size(arm), SPRING_STEP_VARIANCE
+            self.state_size, self._settling_steps = state_size(arm), arm.settings.ticks(2 * TRAIL)
         return self
 
     def roll(
@@ -134,7 +134,9 @@ class WorldModel:
         start, batch = np.empty((self.state_size, WIDTH), np.float32), np.empty((steps, JOINTS, WIDTH), np.float32)
         start[:], batch[:] = state.reshape(-1, 1)[: self.state_size], actions[..., None]
         states = np.empty((len(particles), steps, self.state_size, WIDTH), np.float32)
-        variances = np.full((len(particles), steps, LEARNED_SIZE, WIDTH), self._unlearned_variance, np.float32)
+        variances = np.zeros((len(particles), steps, LEARNED_SIZE, WIDTH), np.float32)
+        if self._settling_steps:  # a spring's error stops growing once it has settled; a learned model overwrites this
+            variances[:, : self._settling_steps] = SPRING_VARIANCE / self._settling_steps
         noise = np.zeros((len(particles), steps, LEARNED_SIZE), np.float32)
         self.roll(self.dynamics, start, batch, particles, noise, states, variances)
         return states[..., 0].astype(float), variances[..., 0].astype(float)
