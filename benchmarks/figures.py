@@ -18,6 +18,7 @@ from typing import Any
 from tqdm import tqdm
 
 from surehand.paths import CACHE, SHARE
+from surehand.studies.intervals import interval
 
 COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt, "=": operator.eq}
 SOURCES = ("benchmarks", "config", "requirements", "sim", "src")
@@ -86,3 +87,11 @@ def _source_digest() -> str:
     """Of everything that a result depends on, so that one from before an edit is never reported."""
     files = sorted(file for folder in SOURCES for file in (SHARE / folder).rglob("*") if file.is_file())
     return _digest([file.read_bytes() for file in files if "__pycache__" not in file.parts])
+
+
+def with_interval(name: str, values: Any, scale: float, unit: str, target: str | None = None) -> Iterator[Figure]:
+    """The mean of a value for each seed, which the target is for, and its 95% limits."""
+    mean, lower, upper = scale * interval(values)
+    yield figure(name, mean, unit, target)
+    yield figure(f"{name}, lower limit", lower, unit)
+    yield figure(f"{name}, upper limit", upper, unit)

@@ -10,7 +10,7 @@ from surehand.errors import InputError
 from surehand.learning.collect import provisional
 from surehand.learning.datasets import Data
 from surehand.learning.evaluate import evaluate
-from surehand.learning.learn import SimulatedStack, exercises, lasting
+from surehand.learning.learn import SimulatedStack, exercises, lasting, surveyed
 from surehand.learning.workflow import fit_into
 from surehand.messages import Command, Proposal, Reason
 from surehand.models.ensemble import WorldModel
@@ -71,13 +71,13 @@ def test_a_frozen_driver_settles_inside_the_model_free_envelope(settings, ticks)
 
 def test_the_prior_knows_a_free_arm():
     with on_the_prior(FREE) as stack:
-        episodes = list(islice(exercises(stack, stack.space, print), 1))
+        episodes = list(islice(exercises(stack, surveyed(stack, stack.space, print)), 1))
     assert evaluate(stack.arm, WorldModel.prior(stack.arm), None, episodes)["rmse"] < 1e-3
 
 
 def test_a_learned_model_knows_the_load_and_its_targets_are_recorded(tmp_path):
     with on_the_prior(LOADED) as stack:
-        arm, episodes = stack.arm, exercises(stack, stack.space, print)
+        arm, episodes = stack.arm, exercises(stack, surveyed(stack, stack.space, print))
         model = fit_into(tmp_path, arm, lasting(arm, episodes, 15), "ensemble")
         report = evaluate(arm, model, None, lasting(arm, episodes, 5))
     assert report["rmse"] < 0.5 * report["prior_rmse"]

@@ -7,7 +7,7 @@ import torch
 from surehand.cli import main
 from surehand.errors import InputError
 from surehand.learning.collect import provisional
-from surehand.learning.learn import SimulatedStack, exercises, lasting
+from surehand.learning.learn import SimulatedStack, exercises, lasting, surveyed
 from surehand.messages import Reason
 from surehand.models.ensemble import WorldModel
 from surehand.models.store import SOURCE, Module, load_model, save_model
@@ -37,7 +37,7 @@ def constant_model(arm, folder, outputs):
 def test_the_example_is_calibrated_and_drives_planner_and_gate(arm, tmp_path):
     for seed, (name, seconds) in enumerate([("training", 6), ("held_out", 20)]):
         with SimulatedStack(Settings(seed=seed, record=str(tmp_path / name)), load_model(arm)) as stack:
-            lasting(arm, exercises(stack, stack.space, print), seconds)
+            lasting(arm, exercises(stack, surveyed(stack, stack.space, print)), seconds)
     runpy.run_path(str(SHARE / "examples" / "own_model.py"))["main"](str(tmp_path / "training"), str(tmp_path / "mine"))
     assert main(["calibrate", str(tmp_path / "mine"), str(tmp_path / "training"), "--alpha", "0.2"]) == 2
     assert main(["calibrate", str(tmp_path / "mine"), str(tmp_path / "held_out"), "--alpha", "0.2"]) == 0

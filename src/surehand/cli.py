@@ -102,7 +102,7 @@ def _learn(arguments: argparse.Namespace) -> int:
     if arguments.push is not None:
         return _learn_pushing(arguments)
     seconds = 60.0 if arguments.seconds is None else arguments.seconds
-    lesson = Lesson(arguments.out, seconds, arguments.alpha, arguments.kind)
+    lesson = Lesson(arguments.out, seconds, arguments.alpha, arguments.kind, arguments.random)
     if arguments.live:
         return _learn_live(arguments, "surehand_ros.learn", lesson)
     return 0 if learn_in_simulation(Settings().override(_changes(arguments)), lesson, _say) else 1
@@ -112,8 +112,8 @@ def _learn_pushing(arguments: argparse.Namespace) -> int:
     from surehand.learning.pushing import DEFAULT_SECONDS, PushLesson, learn_pushing_in_simulation
     from surehand.settings import Settings
 
-    if arguments.alpha is not None or arguments.kind:
-        raise InputError("--push: --alpha and --kind are for the arm's own model")
+    if arguments.alpha is not None or arguments.kind or arguments.random:
+        raise InputError("--push: --alpha, --kind and --random are for the arm's own model")
     seconds = DEFAULT_SECONDS if arguments.seconds is None else arguments.seconds
     lesson = PushLesson(arguments.push, arguments.out, seconds)
     if arguments.live:
@@ -206,10 +206,11 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--seconds", type=float, help="of training data (default: 60, or 120 with --push)")
     learn.add_argument("--push", metavar="NAME", help="play with this tracked object, and learn how it moves instead")
     learn.add_argument("--alpha", type=float, metavar="A", help="the miss rate to calibrate for")
+    learn.add_argument("--random", action="store_true", help="exercise at random, not by expected free energy")
     learn.add_argument("--live", action="store_true", help="move the arm of a running stack, and swap its model")
     learn.add_argument("--namespace", default="/", help="that stack's ROS namespace")
     for sub in (train, learn):
-        sub.add_argument("--kind", choices=["ensemble", "gp"], help="default: ensemble, but gp in compliant mode")
+        sub.add_argument("--kind", choices=["ensemble", "gp"], help="default: ensemble")
     report = command(_report, "Write one HTML page about a run.")
     report.add_argument("run", type=Path, metavar="RUN", help="a bag, or a task's folder from `surehand run`")
     report.add_argument("--out", type=Path, metavar="FILE", help="by default, report.html in RUN")

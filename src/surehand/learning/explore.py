@@ -11,20 +11,22 @@ from surehand.learning.explorer import Explorer
 from surehand.learning.unrolled import quick_ensemble
 from surehand.messages import JOINTS
 from surehand.models.ensemble import WorldModel
-from surehand.robot.arm import Arm
 
 EPISODE, REST = 3.0, 0.3  # s, the second being the end of the first
 GROWTH = 1.2  # of the data, from one quick model to the next
 
 
 class Patient(Driven, Protocol):
+    """A stack that can be left at rest for a while."""
+
     def skip(self) -> None:
         """Drop the ticks that have gone by unread."""
 
 
-def explorations(stack: Patient, arm: Arm, explorer: Explorer, epoch: int, learns: bool = True) -> Iterator[Episode]:
+def explorations(stack: Patient, explorer: Explorer, learns: bool = True) -> Iterator[Episode]:
     """Endless episodes, each from rest to rest. Unless it `learns`, the explorer chooses at random."""
     episodes: list[Episode] = []
+    arm, epoch = explorer.ground.arm, explorer.ground.epoch
     ticks, rest, fitted = arm.settings.ticks(EPISODE), arm.settings.ticks(REST), 0
     while True:
         states = []

@@ -1,6 +1,7 @@
 """Chooses the arm's exercise by expected free energy, so that it goes where the model has most to learn."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
@@ -21,14 +22,22 @@ LEAST_SHARE = 0.02  # of the speed, after vetoes
 SHARPNESS = 1e4  # nats for each rad outside the box; inside it the preference is flat
 
 
-class Explorer:
-    """A policy that stays within `amplitude` rad of home. Without a `model`, every plan in the box is as good."""
+@dataclass(frozen=True)
+class Playground:
+    """A box of poses that is clear of the scene."""
 
-    def __init__(
-        self, arm: Arm, home: Array, amplitude: float, worth: Callable[[Doubt], Array] = attrgetter("novelty")
-    ) -> None:
+    arm: Arm
+    home: Array
+    amplitude: float  # rad to each side
+    epoch: int  # the gate's, when the box was checked
+
+
+class Explorer:
+    """A policy that stays in a playground. Without a `model`, every plan that does so is as good as another."""
+
+    def __init__(self, ground: Playground, worth: Callable[[Doubt], Array] = attrgetter("novelty")) -> None:
         self.model: WorldModel | None = None
-        self._arm, self._home, self._amplitude, self._worth = arm, home, amplitude, worth
+        self.ground, self._worth, arm = ground, worth, ground.arm
         self._ticks, self._random = arm.settings.ticks(BURST), np.random.default_rng(arm.settings.seed)
         self._optimizer = Optimizer("cem", 1, SAMPLES, ITERATIONS, arm.settings.seed)
         self._velocity, self._until = np.zeros(JOINTS), 0
@@ -45,32 +54,33 @@ class Explorer:
         return self._velocity
 
     def _plan(self, state: ArmState, speed_cap: Array, homeward: bool) -> Array:
+        arm, home, amplitude = self.ground.arm, self.ground.home, self.ground.amplitude
         ahead = self._ticks * BURSTS_AHEAD
         # The prior says where the arm goes, as a model of a few seconds' data may say anything.
-        paths = _rollouts(WorldModel.prior(self._arm), state, ahead)
+        paths = _rollouts(WorldModel.prior(arm), state, ahead)
         believed = _rollouts(self.model, state, ahead) if self.model else None
-        cap = np.minimum(speed_cap, self._amplitude / BURST).astype(np.float32)[:, None]
+        cap = np.minimum(speed_cap, amplitude / BURST).astype(np.float32)[:, None]
         if homeward:
-            return np.clip((self._home - state.position) / BURST, -cap[:, 0], cap[:, 0])
+            return np.clip((home - state.position) / BURST, -cap[:, 0], cap[:, 0])
 
         def free_energy(batch: Tensor) -> Tensor:
             bursts = batch.clamp_(-1, 1).numpy().reshape(BURSTS_AHEAD, JOINTS, SAMPLES) * cap
             actions = bursts.repeat(self._ticks, axis=0)
-            offsets = np.abs(paths(actions)[0, :, :JOINTS] - self._home[:, None])
-            outside = np.maximum(offsets - self._amplitude, 0).sum(axis=1).mean(axis=0)
+            offsets = np.abs(paths(actions)[0, :, :JOINTS] - home[:, None])
+            outside = np.maximum(offsets - amplitude, 0).sum(axis=1).mean(axis=0)
             if self.model and believed:
-                information = self._worth(model_doubt(self._arm, self.model, believed(actions)[0], actions))
+                information = self._worth(model_doubt(arm, self.model, believed(actions)[0], actions))
             else:
                 information = 1e-3 * self._random.random(SAMPLES)
             return torch.from_numpy(expected_free_energy(outside, SHARPNESS, information))
 
         still = torch.zeros(1, BURSTS_AHEAD * JOINTS)
-        back = np.tile((self._home - state.position) / (cap[:, 0] * BURST * BURSTS_AHEAD), (1, BURSTS_AHEAD))
+        back = np.tile((home - state.position) / (cap[:, 0] * BURST * BURSTS_AHEAD), (1, BURSTS_AHEAD))
         result = self._optimizer.minimise(free_energy, still, still + 0.8, torch.tensor(back).float()[..., None])
         return result.best[0, :JOINTS].numpy() * cap[:, 0].astype(float)
 
 
 def _rollouts(model: WorldModel, state: ArmState, steps: int) -> Rollouts:
     rollouts = Rollouts(model.dynamics, model.particles("posterior")[:1], model.state_size, steps, SAMPLES)
-    rollouts.start[:] = state_blocks(state).reshape(-1, 1)[: model.state_size]
+    rollouts.start[:] = model.roll_members(state_blocks(state), state.applied[None])[0][0].T
     return rollouts

@@ -1,4 +1,4 @@
-"""`surehand learn`: exercise the arm under the gate, fit a model, and put it in force only if it predicts better."""
+"""`surehand learn`: explore under the gate, fit a model, and put it in force only if it predicts better."""
 
 import math
 from collections.abc import Iterator
@@ -13,10 +13,12 @@ from tqdm import tqdm
 from surehand.errors import InputError
 from surehand.learning.calibrate import COVERING_STOPS, calibrate
 from surehand.learning.collect import provisional
-from surehand.learning.commission import LONGEST_EPISODE, SPARE_STOPS, Driven, clear_amplitude, exercise
+from surehand.learning.commission import LONGEST_EPISODE, SPARE_STOPS, clear_amplitude, exercise, require_motion
 from surehand.learning.episodes import Episode, moving_windows, stop_windows
 from surehand.learning.evaluate import errors
 from surehand.learning.excitation import Excitation
+from surehand.learning.explore import Patient, explorations
+from surehand.learning.explorer import Explorer, Playground
 from surehand.learning.workflow import Say, checked_alpha, fit_into
 from surehand.messages import ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
@@ -34,11 +36,8 @@ COMPARED_EPISODES = 4
 ERROR_SHARE = 0.9  # of the active model's; a smaller gain is not worth a model that knows fewer poses
 
 
-class Stack(Driven, Protocol):
+class Stack(Patient, Protocol):
     """One whose model can change."""
-
-    def skip(self) -> None:
-        """Drop the ticks that have gone by unread."""
 
     def swap(self, folder: Path) -> None: ...
 
@@ -49,6 +48,7 @@ class Lesson:
     seconds: float  # of training data
     alpha: float | None = None
     kind: Kind | None = None
+    random: bool = False  # exercise at random, and not by expected free energy
 
     def __post_init__(self) -> None:
         checked_alpha(self.alpha)
@@ -65,8 +65,10 @@ def learn(stack: Stack, space: FreeSpace, active: WorldModel, lesson: Lesson, sa
     arm, alpha = space.arm, checked_alpha(lesson.alpha)
     try:
         with new_model_folder(lesson.out) as folder:
-            episodes = exercises(stack, space, say)
-            candidate = fit_into(folder, arm, lasting(arm, episodes, lesson.seconds), lesson.kind)
+            ground = surveyed(stack, space, say)
+            episodes = exercises(stack, ground)
+            training = episodes if lesson.random else explorations(stack, Explorer(ground))
+            candidate = fit_into(folder, arm, lasting(arm, training, lesson.seconds), lesson.kind)
             stack.skip()
             if not _is_better(arm, candidate, active, list(islice(episodes, COMPARED_EPISODES)), say):
                 raise _NoBetterError
@@ -83,18 +85,21 @@ def learn(stack: Stack, space: FreeSpace, active: WorldModel, lesson: Lesson, sa
     return True
 
 
-def exercises(stack: Stack, space: FreeSpace, say: Say) -> Iterator[Episode]:
-    """Endless episodes around the present pose."""
-    arm, (state, verdict) = space.arm, stack.next_tick()
+def surveyed(stack: Stack, space: FreeSpace, say: Say) -> Playground:
+    """The room around the present pose."""
+    state, verdict = stack.next_tick()
     amplitude = clear_amplitude(space, state.position)
     say(f"Each joint will swing by up to {amplitude} rad.")
-    excitation = Excitation(arm, state.position, amplitude, arm.settings.seed)
     stack.skip()
+    return Playground(space.arm, state.position, amplitude, verdict.epoch)
+
+
+def exercises(stack: Stack, ground: Playground) -> Iterator[Episode]:
+    """Endless episodes of random bursts and stops."""
+    settings = ground.arm.settings
+    excitation = Excitation(ground.arm, ground.home, ground.amplitude, settings.seed)
     while True:
-        episode = exercise(stack, excitation, arm.settings.ticks(LONGEST_EPISODE), verdict.epoch)
-        if not any(state.applied.any() for state in episode):
-            raise InputError(f"the gate lets nothing through: {stack.next_tick()[1].detail}")
-        yield episode
+        yield require_motion(stack, exercise(stack, excitation, settings.ticks(LONGEST_EPISODE), ground.epoch))
 
 
 def lasting(arm: Arm, episodes: Iterator[Episode], seconds: float) -> list[Episode]:

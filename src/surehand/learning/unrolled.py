@@ -63,7 +63,9 @@ def _tensor(array: np.ndarray) -> Tensor:
 class _Unrolled(nn.Module):
     """An ensemble and its data. Errors are in units of what the line leaves of one step."""
 
-    def __init__(self, arm: Arm, episodes: Sequence[Episode], horizon: float, log_variances: tuple[float, float]) -> None:
+    def __init__(
+        self, arm: Arm, episodes: Sequence[Episode], horizon: float, log_variances: tuple[float, float]
+    ) -> None:
         super().__init__()
         inputs, targets = transitions(arm, episodes)
         self.size, self._random = len(inputs), np.random.default_rng(arm.settings.seed)
@@ -87,7 +89,9 @@ class _Unrolled(nn.Module):
         sizes, seeded = [len(joint), *(mask.shape[1] for mask in masks)], torch.Generator()
         self.ensemble = Ensemble(sizes, MEMBERS, seeded.manual_seed(arm.settings.seed), log_variances)
         self.slopes = nn.Parameter(torch.zeros(MEMBERS, len(joint), LEARNED_SIZE))
-        for weight, mask, gain in zip(self.ensemble.weights, masks, (np.where(units < 0, SHARED_GAIN, OWN_GAIN), 1.0, 0.1), strict=True):
+        for weight, mask, gain in zip(
+            self.ensemble.weights, masks, (np.where(units < 0, SHARED_GAIN, OWN_GAIN), 1.0, 0.1), strict=True
+        ):
             weight.data *= _tensor(gain * mask * np.sqrt(len(mask) / mask.sum(axis=0)))
             weight.register_hook(_tensor(mask).mul)
 

@@ -23,7 +23,8 @@ def information_gain(sensitivity: Array) -> Array:
     """What observations tell of k standard normal unknowns, where (..., k, observations) is how far each unknown
     moves each observation, in standard deviations of that observation's noise."""
     gram = sensitivity @ sensitivity.swapaxes(-1, -2)
-    return 0.5 * np.linalg.slogdet(np.eye(gram.shape[-1]) + gram)[1]
+    with np.errstate(invalid="ignore"):  # a NaN ranks last
+        return 0.5 * np.linalg.slogdet(np.eye(gram.shape[-1]) + gram)[1]
 
 
 def salience(regressors: Array, covariance: Array) -> Array:

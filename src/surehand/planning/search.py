@@ -21,7 +21,7 @@ from surehand.planning.custom_cost import Candidates, load_cost
 from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import Optimizer, Result
-from surehand.planning.references import Reference
+from surehand.planning.references import Course, Reference
 from surehand.planning.spheres import NEAREST_OBSTACLES, SphereModel
 from surehand.safety.space import FreeSpace
 from surehand.settings import Search as SearchSettings
@@ -34,6 +34,7 @@ LEAST_GAIN = 0.003
 # While exploring, these terms are the preference. The others guard the arm, at a price that no information pays.
 PREFERENCES, GUARD_SHARPNESS = ("pose", "joints", "smoothness"), 1e4
 EXPLORING_SPREAD = 0.5  # of the speed cap
+LEASH = 0.8  # rad by which a joint may explore beyond the range that it has on the route
 
 Term = Callable[[torch.Tensor], torch.Tensor]  # of the batch that the objective saw last
 
@@ -103,6 +104,9 @@ class Search:
             weights, terms = self._free_energy(state, sharpness)
         trusted = reference.verified and not exploring
         objective = self._objective(start, reference.end, trusted, space, commands, positions, speed_cap, weights)
+        if exploring and isinstance(reference, Course):
+            bounds, route = objective.problem.bounds, reference.route.points
+            np.clip(bounds, route.min(axis=0) - LEASH, route.max(axis=0) + LEASH, out=bounds)
         warm_start = np.vstack([self._previous[1:], self._previous[-1:]])
         seeds = np.stack([commands, warm_start, np.zeros_like(commands)], axis=-1)
         width = EXPLORING_SPREAD * speed_cap if exploring else max(SPREAD_SHARE * np.abs(commands).max(), LEAST_SPREAD)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from surehand.learning.episodes import Episode
-from surehand.learning.learn import SimulatedStack, exercises, lasting
+from surehand.learning.learn import SimulatedStack, exercises, lasting, surveyed
 from surehand.learning.unrolled import fit_ensemble
 from surehand.models.ensemble import WorldModel
 from surehand.models.store import load_model
@@ -19,7 +19,7 @@ SETTLING_TIME = 0.5  # s in which the springs take up a new load
 def recorded(settings: Settings, durations: Sequence[float], shifted: float = 0.0) -> list[list[Episode]]:
     """Episodes for each duration in s, one after another under the gate, then for `shifted` s with a lighter load."""
     with SimulatedStack(settings, load_model(Arm(settings))) as stack:
-        episodes, parts = exercises(stack, stack.space, lambda _: None), []
+        episodes, parts = exercises(stack, surveyed(stack, stack.space, lambda _: None)), []
         for payload, each in ((settings.sim.payload, durations), (SHIFTED_PAYLOAD, [shifted])):
             stack.backend.set_payload(payload)
             for _ in range(settings.ticks(SETTLING_TIME)):
