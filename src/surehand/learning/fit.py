@@ -7,6 +7,7 @@ from surehand.learning.gaussian_process import fit_process
 from surehand.learning.linear import fit_linear
 from surehand.learning.transitions import transitions
 from surehand.learning.unrolled import fit_ensemble
+from surehand.messages import JOINTS
 from surehand.models.ensemble import Networks
 from surehand.models.process import Posterior
 from surehand.models.store import Kind
@@ -20,4 +21,4 @@ def fit(arm: Arm, episodes: Sequence[Episode], kind: Kind | None) -> Networks | 
     if kind != "gp":
         return fit_ensemble(arm, episodes)
     inputs, targets = transitions(arm, episodes)
-    return fit_process(inputs, targets, fit_linear(inputs, targets), arm.settings.seed)
+    return fit_process(inputs, targets, fit_linear(inputs, targets), arm.settings.seed, joints=JOINTS)

@@ -47,10 +47,12 @@ class Process(gpytorch.models.ExactGP):
         return (0.5 * (misfit / targets.shape[1] + log_determinant) - left_out) / len(inputs)
 
 
-def fit_process(inputs: Array, targets: Array, line: tuple[Array, Array], seed: int, steps: int = STEPS) -> Posterior:
+def fit_process(
+    inputs: Array, targets: Array, line: tuple[Array, Array], seed: int, steps: int = STEPS, joints: int = 1
+) -> Posterior:
     """(n, inputs) to (n, outputs). The prior mean is `line`: (inputs, outputs) weights and (outputs,) biases."""
     left = targets - inputs @ line[0] - line[1]
-    (centre, whitening), scale = whitened_in_turn(inputs), left.std(axis=0) + 1e-9
+    (centre, whitening), scale = whitened_in_turn(inputs, joints), left.std(axis=0) + 1e-9
     rows = np.random.default_rng(seed).permutation(len(inputs))[:MOST_TUNING_ROWS]
     x, y = torch.tensor((inputs[rows] - centre) @ whitening), torch.tensor(left[rows] / scale)
     exact = len(inputs) <= MOST_EXACT_ROWS

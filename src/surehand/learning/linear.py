@@ -36,9 +36,11 @@ def _ridge(x: Array, y: Array) -> Array:
     return np.linalg.solve(x.T @ x + PENALTY * len(x) * np.eye(x.shape[1]), x.T @ y).astype(float)
 
 
-def whitened_in_turn(inputs: Array) -> tuple[Array, Array]:
-    """The centre, and a matrix that gives each input less what the earlier ones explain, so it keeps its meaning."""
-    covariance = np.cov(inputs.T) + 1e-4 * np.eye(inputs.shape[1])
+def whitened_in_turn(inputs: Array, joints: int = 1) -> tuple[Array, Array]:
+    """The centre, and a matrix that gives each input less what its own joint's earlier ones explain, so that it keeps
+    its meaning: a target becomes a lead. The inputs are blocks of a number for each joint."""
+    joint = np.arange(inputs.shape[1]) % joints
+    covariance = np.cov(inputs.T) * (joint[:, None] == joint) + 1e-4 / joints * np.eye(len(joint))
     return inputs.mean(axis=0), np.linalg.inv(np.linalg.cholesky(covariance)).T
 
 

@@ -11,7 +11,7 @@ from surehand.errors import InputError
 from surehand.learning.calibrate import calibrate
 from surehand.learning.datasets import Data, landmarks, overlaps, split, units
 from surehand.learning.episodes import Episode, moving_windows
-from surehand.learning.evaluate import Report, evaluate
+from surehand.learning.evaluate import Report, errors, evaluate, rms
 from surehand.learning.fit import fit
 from surehand.models.ensemble import WorldModel
 from surehand.models.store import CARD, Kind, ModelCard, load_model, new_model_folder, save_model, training_landmarks
@@ -32,7 +32,10 @@ def train_model(data: Data, out: Path, kind: Kind | None, alpha: float | None, s
         training, held_out = split(arm, episodes)
         _require_windows(arm, held_out, alpha, "held-out part of the data")
         say(f"Training on {seconds(arm, training):.1f} s, and calibrating on {seconds(arm, held_out):.1f} s")
-        calibration = calibrate(arm, fit_into(folder, arm, training, kind), held_out, alpha)
+        calibration = calibrate(arm, model := fit_into(folder, arm, training, kind), held_out, alpha)
+        windows = [window for episode in held_out for window in moving_windows(arm, episode)]
+        ours, prior = (1000 * rms(errors(each, windows)) for each in (model, WorldModel.prior(arm)))
+        say(f"On the held-out data it errs by {ours:.3g} mrad, and the physics prior by {prior:.3g} mrad.")
         calibration.write(folder / CALIBRATION)
     _report(out, calibration, say)
     return calibration
