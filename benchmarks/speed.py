@@ -31,7 +31,9 @@ from benchmarks.workloads import (
 )
 from surehand.kernels.costs import TERMS, Problem, cost_terms
 from surehand.kernels.lanes import WIDTH, load, store
+from surehand.kernels.rollout import WHOLE
 from surehand.messages import JOINTS
+from surehand.planning.threads import Threads
 
 ROUNDS, AGREEMENT = 9, "< 1e-4"
 # Additions, multiplications, comparisons and roots: of a link's frame, a sphere's centre and its depth in a box.
@@ -39,7 +41,7 @@ LINK_FLOPS, CENTRE_FLOPS, DEPTH_FLOPS = 113, 18, 41
 PEAK_LOOPS, PEAK_SUMS = 1_000_000, 10
 
 
-@numba.njit
+@numba.njit(nogil=True)
 def _multiply_and_add(rows: np.ndarray) -> None:
     """Independent chains of fused multiply-adds, enough to hide their latency, that never leave the registers."""
     x = load(rows, (0, 0))
@@ -71,7 +73,7 @@ def _cost_alone(name: str, work: Reaching, problem: Problem, target: str | None,
 
     def ours() -> None:
         for _ in range(budget.iterations):
-            cost_terms(problem, states, actions, terms)
+            cost_terms(problem, states, actions, terms, WHOLE)
 
     @torch.inference_mode()
     def theirs() -> torch.Tensor:
@@ -125,17 +127,37 @@ def _shipped_model(seed: int) -> Iterator[Figure]:
     yield figure("shipped model: elites changed", misranked(ours, exact), "%", "< 2")
 
 
+def _two_threads(seed: int, rounds: int) -> Iterator[Figure]:
+    """The bare multiply-adds show how much of a second core the machine really has."""
+    rows = [np.full((2, WIDTH), 0.5, np.float32) for _ in range(2)]
+    arm, pets = full_problem(Budget(512, 20, 6), SCATTERED, seed), Regulating(Budget(500, 25, 5, 20), (200,) * 4, seed)
+    small, pair = Regulating(Budget(512, 20, 6, 5), (64, 64), seed), Threads(2)
+    searches = {
+        "multiply-adds": [
+            lambda: [_multiply_and_add(each) for each in rows],
+            lambda: pair.run(lambda part: _multiply_and_add(rows[part[0]])),
+        ],
+        "the arm's search": [arm.budget.search(arm.objective(threads=count)) for count in (1, 2)],
+        "ensemble": [small.budget.search(on_cpu(small.rollouts(threads=count))) for count in (1, 2)],
+        "PETS's budget": [pets.budget.search(on_cpu(pets.rollouts(threads=count))) for count in (1, 2)],
+    }
+    for name, (one, two) in searches.items():
+        times, target = medians({"one": one, "two": two}, rounds), None if name == "multiply-adds" else ">= 1.7"
+        yield figure(f"two threads, {name}: speed-up", times["one"] / times["two"], "×", target)
+
+
 def run(options: Namespace) -> Iterator[Figure]:
     torch.set_num_threads(1)
     rounds, peak, seed = max(1, round(ROUNDS * options.share)), _peak(), options.seed
     yield figure("peak of fused multiply-adds", peak / 1e6, "GFLOP/s")
     scattered, crowded = (kinematic_problem(Budget(512, 20, 6), each, seed) for each in (SCATTERED, CROWDED))
-    yield from _whole_search("search", scattered, ">= 50", rounds)
+    yield from _whole_search("search", scattered, ">= 100", rounds)
     yield from _whole_search("search, crowded boxes", crowded, None, rounds)
     yield from _cost_alone("cost", scattered, scattered.problem, ">= 2", rounds)
     yield from _cost_alone("cost, crowded boxes", crowded, crowded.problem, None, rounds)
     yield from _without_skipping(crowded, peak, rounds)
-    yield from _ensemble("ensemble", Regulating(Budget(512, 20, 6, 5), (64, 64), seed), peak, ">= 7", rounds)
+    yield from _ensemble("ensemble", Regulating(Budget(512, 20, 6, 5), (64, 64), seed), peak, ">= 9", rounds)
     pets = Regulating(Budget(500, 25, 5, 20), (200,) * 4, seed)
-    yield from _ensemble("PETS's budget", pets, peak, None, max(1, rounds // 3))
+    yield from _ensemble("PETS's budget", pets, peak, ">= 4", max(1, rounds // 3))
     yield from _shipped_model(seed)
+    yield from _two_threads(seed, max(1, rounds // 2))

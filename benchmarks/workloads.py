@@ -56,16 +56,18 @@ class Reaching:
     speed_cap: Array
     largest_change: Array
 
-    def rollouts(self, exact: bool = False) -> Rollouts:
+    def rollouts(self, exact: bool = False, threads: int = 1) -> Rollouts:
         members = len(self.dynamics.weights)
         particles = np.array([[member, member + 1] for member in range(members)] or [[0, 0]])
-        rollouts = Rollouts(self.dynamics, particles, STATE_SIZE, self.budget.steps, self.budget.samples, exact)
+        rollouts = Rollouts(
+            self.dynamics, particles, STATE_SIZE, self.budget.steps, self.budget.samples, exact, threads=threads
+        )
         rollouts.start[:] = self.start[:, None]
         np.random.default_rng(0).standard_normal(out=rollouts.noise, dtype=np.float32)
         return rollouts
 
-    def objective(self, exact: bool = False) -> Objective:
-        return Objective(self.rollouts(exact), self.problem, self.speed_cap, self.largest_change)
+    def objective(self, exact: bool = False, threads: int = 1) -> Objective:
+        return Objective(self.rollouts(exact, threads), self.problem, self.speed_cap, self.largest_change)
 
 
 class Regulating:
@@ -91,12 +93,12 @@ class Regulating:
         budget, weights = self.budget, sum(weight[0].size for weight, _ in self.networks.layers)
         return 2 * weights * padded(budget.samples) * budget.particles * budget.steps * budget.iterations
 
-    def rollouts(self, exact: bool = False) -> Rollouts:
+    def rollouts(self, exact: bool = False, threads: int = 1) -> Rollouts:
         """Each particle keeps its member."""
         members, budget = np.arange(self.budget.particles) % MEMBERS, self.budget
         particles = np.stack([members, members + 1], axis=1)
         dynamics = pack(self.networks, None)
-        rollouts = Rollouts(dynamics, particles, OBSERVED, budget.steps, padded(budget.samples), exact)
+        rollouts = Rollouts(dynamics, particles, OBSERVED, budget.steps, padded(budget.samples), exact, threads=threads)
         rollouts.start[:], rollouts.noise[:] = self.start[:, None], self._normal(*rollouts.noise.shape)
         return rollouts
 

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from surehand.kernels import costs, shapes
 from surehand.kernels.costs import TERMS, Problem, cost_terms, make_feasible, nearest_gaps
 from surehand.kernels.lanes import WIDTH
+from surehand.kernels.rollout import WHOLE
 from surehand.planning.spheres import SphereModel
 from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
@@ -94,7 +95,7 @@ def random_obstacle(random, kind):
 
 def kernel_terms(problem, states, actions):
     terms = np.empty((len(TERMS), actions.shape[-1]), np.float32)
-    cost_terms(problem, states, actions, terms)
+    cost_terms(problem, states, actions, terms, WHOLE)
     return terms
 
 

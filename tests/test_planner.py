@@ -11,10 +11,15 @@ from benchmarks.tracking import rms_error
 from surehand.errors import ErrorCode
 from surehand.kernels.costs import TERMS
 from surehand.kernels.kinematics import tcp_poses
+from surehand.messages import ArmState
+from surehand.models.store import load_model
 from surehand.paths import SHARE
 from surehand.planning import policies
+from surehand.planning.query import Query
+from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
 from surehand.safety.calibration import Context, load_calibration
+from surehand.safety.space import FreeSpace
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Obstacle, Scene
 from surehand.scene.trajectories import Trajectory
@@ -334,3 +339,13 @@ def test_a_held_object_is_part_of_the_arm_and_a_fixed_one_cannot_be_taken():
         assert abs(stack.planner.state.payload) < 0.05
         outcome = stack.move_to(Goal(position=(0.37, -0.25, 0.08), orientation=DOWN)).outcome
         assert "the held object" in outcome.message and "post" in outcome.message
+
+
+def test_threads_change_no_plan(arm):
+    state, goal = ArmState.at_rest(np.array(READY)), Goal(joints=READY, explore=1)
+    answers = []
+    for threads in (1, 3):
+        space = FreeSpace(Arm(arm.settings.override({"planner.threads": threads, "planner.samples": 160})), Scene())
+        answers.append(Query(space, load_model(arm)).plan(goal, state, space))
+    assert answers[0].first_action.any() and answers[0].cost_terms == answers[1].cost_terms
+    assert np.array_equal(answers[0].prediction.actions, answers[1].prediction.actions)

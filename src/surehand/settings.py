@@ -121,6 +121,7 @@ class Search(Schema):
     propagation: Literal["posterior", "point"] = Field("posterior", description="Particles, or the ensemble's mean.")
     samples: int = Field(64, ge=8, le=16384, description="Candidates in each iteration.")
     iterations: int = Field(3, ge=1, le=100, description="Iterations in each tick.")
+    threads: int = Field(1, ge=1, le=64, description="Threads that share the samples. A torch model takes one.")
     horizon: Number = Field(0.4, ge=0.1, le=2, description="Length of a plan before its braking tail, s.")
     deadline: Number = Field(0.4, gt=0, le=1, description="Share of a tick after which a live search returns.")
     guide: bool = Field(True, description="Search for a route where the straight joint-space line is blocked.")

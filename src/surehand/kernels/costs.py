@@ -19,7 +19,7 @@ from surehand.kernels.frames import (
     vector_at,
 )
 from surehand.kernels.lanes import WIDTH, Real, any_below, larger, like, load, smaller, sqrt, store
-from surehand.kernels.rollout import Floats
+from surehand.kernels.rollout import Floats, Part, samples_of
 from surehand.kernels.shapes import first_link_stopped, kind_of, point_distance
 from surehand.messages import JOINTS
 
@@ -223,14 +223,14 @@ def add_plan_terms(problem: Problem, states: Floats, actions: Floats, sample: in
 
 
 @lean
-def cost_terms(problem: Problem, states: Floats, actions: Floats, terms: Floats) -> None:
-    """Fill the weighted (TERMS, samples) costs of (particles, steps, state, samples) rollouts.
+def cost_terms(problem: Problem, states: Floats, actions: Floats, terms: Floats, part: Part) -> None:
+    """Fill the weighted (TERMS, samples) costs of a part of (particles, steps, state, samples) rollouts.
 
     Terms along the path are means over the steps and the particles. A term with no weight is skipped.
     """
     totals = scratch((TERM_COUNT, WIDTH), np.float32)
     particles, steps, _, samples = states.shape
-    for sample in range(0, samples, WIDTH):
+    for sample in samples_of(part, samples):
         for term in range(TERM_COUNT):
             store(totals, (term, 0), 0.0)
         for particle in range(particles):

@@ -26,7 +26,9 @@ from surehand.kernels.lanes import (
 from surehand.messages import JOINTS
 
 Floats = Any  # a contiguous float32 array
+Part = tuple[int, int]  # which of how many equal parts of the samples a thread works on
 
+WHOLE: Part = (0, 1)
 TILE = 8  # outputs whose sums stay in registers
 MAX_UNITS = 256
 INPUT_LEVELS = 2**14  # of a layer's greatest input, in integer arithmetic
@@ -47,6 +49,14 @@ class Dynamics(NamedTuple):
     leanings: Floats = np.empty((0, 0), np.float32)  # (members, learned) if the weights are `pack_posterior`'s
     spring: Floats = np.empty((0, 0), np.float32)  # `compliance.spring_step`, for the compliant mode's prior
     max_lead: float = 0.0
+    part: Part = WHOLE
+
+
+@inline
+def samples_of(part: Part, samples: int) -> range:
+    """The first sample of each group of lanes in a part."""
+    groups = samples // WIDTH
+    return range(groups * part[0] // part[1] * WIDTH, groups * (part[0] + 1) // part[1] * WIDTH, WIDTH)
 
 
 @inline
@@ -222,7 +232,7 @@ def rollout(
     for particle in range(len(members)):
         first, last = members[particle, 0], members[particle, 1]
         share = np.float32(1 / max(last - first, 1))
-        for sample in range(0, samples, WIDTH):
+        for sample in samples_of(dynamics.part, samples):
             for i in range(size):
                 store(state, (i, 0), load(start, (i, sample % start.shape[1])))
             for step in range(steps):

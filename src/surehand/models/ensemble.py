@@ -90,6 +90,8 @@ def prior_step(dynamics: Dynamics, states: Array, actions: Array) -> tuple[Float
 class WorldModel:
     """Predicts the arm: without networks, by the prior alone. `hash` names it in forecasts and calibrations."""
 
+    is_fused = True  # `roll` is the kernel, which can take a part of the samples
+
     def __init__(self, networks: Networks | Dynamics | None, actuator: Actuator, content_hash: str) -> None:
         self.hash = content_hash
         self.dynamics = networks if isinstance(networks, Dynamics) else pack(networks, actuator)

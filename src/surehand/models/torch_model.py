@@ -20,6 +20,8 @@ from surehand.robot.arm import Arm
 
 
 class TorchModel(WorldModel):
+    is_fused = False
+
     def __init__(self, arm: Arm, source: Path, weights: dict[str, np.ndarray], content_hash: str) -> None:
         super().__init__(None, arm.actuator, content_hash)
         self.members, self._leanings = PARTICLES, leanings(PARTICLES, LEARNED_SIZE).astype(np.float32)

@@ -1,6 +1,7 @@
 """The arm's objective: rollout and cost, as two stages that exchange a trajectory tensor."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,10 +9,11 @@ from torch import Tensor
 
 from surehand.kernels.costs import TERMS, Problem, cost_terms, make_feasible
 from surehand.kernels.lanes import FAST_PAIRS, WIDTH, padded
-from surehand.kernels.rollout import Dynamics, Floats, rollout
+from surehand.kernels.rollout import Dynamics, Floats, Part, rollout
 from surehand.kernels.weights import quantised
 from surehand.messages import Array
 from surehand.models.ensemble import NO_VARIANCES, aligned
+from surehand.planning.threads import Threads
 
 
 class Rollouts:
@@ -30,10 +32,11 @@ class Rollouts:
         samples: int,
         exact: bool = False,
         roll: Callable[..., None] = rollout,
+        threads: int = 1,
     ) -> None:
         if samples != padded(samples):  # the kernels check no bounds
             raise ValueError(f"the number of samples must be a multiple of {WIDTH}")
-        self._roll = roll
+        self._roll, self._threads = roll, Threads(threads)
         self.start = aligned((state_size, WIDTH))
         self.noise = aligned((len(particles), steps, dynamics.variance_range.shape[1]))  # in standard deviations
         self.dynamics, self.particles = quantised(dynamics) if FAST_PAIRS and not exact else dynamics, particles
@@ -44,10 +47,17 @@ class Rollouts:
         if actions.shape[::2] != (steps, samples):
             raise ValueError(f"expected {steps} steps of {samples} samples, a multiple of {WIDTH}, got {actions.shape}")
 
-    def __call__(self, actions: Floats) -> Floats:
-        """The (particles, steps, state, samples) trajectory tensor, which the next call overwrites."""
+    def __call__(self, actions: Floats, then: Callable[[Part], None] = lambda part: None) -> Floats:
+        """The (particles, steps, state, samples) trajectory tensor, which the next call overwrites. Each thread
+        goes on to call `then`, while its part is still in its cache."""
+
+        def work(part: Part) -> None:
+            dynamics = self.dynamics._replace(part=part)
+            self._roll(dynamics, self.start, actions, self.particles, self.noise, self.states, NO_VARIANCES)
+            then(part)
+
         self.check(actions)
-        self._roll(self.dynamics, self.start, actions, self.particles, self.noise, self.states, NO_VARIANCES)
+        self._threads.run(work)
         return self.states
 
 
@@ -66,5 +76,5 @@ class Objective:
         self.rollouts.check(actions)
         terms = np.empty((len(TERMS), actions.shape[-1]), np.float32)
         make_feasible(actions, self.problem.ramp, *self.limits)
-        cost_terms(self.problem, self.rollouts(actions), actions, terms)
+        self.rollouts(actions, partial(cost_terms, self.problem, self.rollouts.states, actions, terms))
         return terms

@@ -73,6 +73,7 @@ class Search:
             self._steps,
             self._samples,
             roll=model.roll,
+            threads=search.threads if model.is_fused else 1,
         )
         self._weights = np.array([getattr(search.weights, term) for term in TERMS], np.float32)
         self._bonus = search.bonus
