@@ -27,7 +27,7 @@ TOUR = [
 CLOUD_PERIOD, POINTS, LIVE_TOURS = 0.1, 400_000, 2
 
 
-def _crowd(arm: Arm, count: int, random: np.random.Generator) -> Scene:
+def crowd(arm: Arm, count: int, random: np.random.Generator) -> Scene:
     """Obstacles all round the arm, clear of the tour's stops, and smaller where they are many."""
     obstacles: list[Obstacle] = []
     while len(obstacles) < count:
@@ -100,9 +100,9 @@ def _live(arm: Arm, scene: Scene, random: np.random.Generator) -> Iterator[Figur
 
 def scaling_figures(seed: int) -> Iterator[Figure]:
     arm, random = Arm(Settings()), np.random.default_rng(seed)
-    usual = _crowd(arm, 25, random)
+    usual = crowd(arm, 25, random)
     yield from _tour("25 obstacles", usual, 0, "<= 10", random)
-    yield from _tour("250 obstacles", _crowd(arm, 250, random), 0, None, random)
+    yield from _tour("250 obstacles", crowd(arm, 250, random), 0, None, random)
     yield from _tour("400,000 points", usual, POINTS, "<= 10", random)
     yield from _tour("4,000,000 points", usual, 10 * POINTS, None, random)
     yield from _live(arm, usual, random)

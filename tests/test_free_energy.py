@@ -10,6 +10,7 @@ from benchmarks.referee import Referee
 from surehand.errors import InputError
 from surehand.kernels.lanes import WIDTH
 from surehand.kernels.load import weight_regressors
+from surehand.learning.commission import require_motion
 from surehand.learning.explore import explorations
 from surehand.learning.explorer import Explorer
 from surehand.learning.learn import SimulatedStack, lasting, surveyed
@@ -17,6 +18,7 @@ from surehand.learning.transitions import transitions
 from surehand.learning.unrolled import quick_ensemble
 from surehand.messages import ArmState
 from surehand.models.ensemble import Networks, WorldModel, pack
+from surehand.models.store import load_model
 from surehand.planning.free_energy import Doubt, expected_free_energy, information_gain, salience
 from surehand.planning.optimizers import Optimizer
 from surehand.robot.arm import Arm
@@ -151,3 +153,12 @@ def test_a_learned_model_finds_noise_loud_but_not_novel():
     ]
     noisy, quiet = (np.array([each.novelty.mean(), (each.noise + each.epistemic).mean()]) for each in doubts)
     assert noisy[0] < quiet[0] and noisy[1] > 3 * quiet[1]
+
+
+def test_standing_still_is_an_error_only_if_the_gate_is_the_cause(arm):
+    with SimulatedStack(arm.settings, WorldModel.prior(arm)) as stack:
+        still = [stack.next_tick()[0]]
+        assert require_motion(stack, still) is still
+        stack.forecaster.swap(load_model(arm))
+        with pytest.raises(InputError, match="lets nothing through: the calibration is for another model"):
+            require_motion(stack, still)

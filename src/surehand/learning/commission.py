@@ -21,6 +21,7 @@ AMPLITUDES = (0.35, 0.28, 0.2, 0.15)  # rad around the starting pose; the larges
 CHECKED_CONFIGURATIONS = 3000
 STOPS_AN_EPISODE, LONGEST_EPISODE = 4, 30.0  # and s
 SPARE_STOPS = 1.3  # times the 1 / α that a finite bound needs, as a bootstrap sometimes draws fewer
+CRAWL, CRAWL_TICKS = 0.01, 4  # rad/s
 LEAST_GAIN = 1.06  # in speed, for another stage to be worth its time
 
 
@@ -100,6 +101,11 @@ def watched(stack: Driven, epoch: int) -> tuple[ArmState, Verdict]:
 
 
 def require_motion(stack: Driven, episode: Episode) -> Episode:
+    """If the arm stood still throughout, try a crawl, and raise an InputError with the cause if that is vetoed."""
     if not any(state.applied.any() for state in episode):
-        raise InputError(f"the gate lets nothing through: {stack.next_tick()[1].detail}")
+        stack.send(np.full(JOINTS, CRAWL))
+        verdict = [stack.next_tick()[1] for _ in range(CRAWL_TICKS)][-1]
+        stack.send(np.zeros(JOINTS))
+        if not verdict.admitted:
+            raise InputError(f"the gate lets nothing through: {verdict.detail}")
     return episode
