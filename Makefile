@@ -18,11 +18,11 @@ ifdef ROS_DISTRO
 PYTHON ?= $(or $(shell sed -n '1s/^.!//p' "$$(command -v ros2)" 2>/dev/null),python3)
 VENV_OPTIONS := --system-site-packages
 SYSTEM_PACKAGES := true
-PROJECT := -e '.[dev,colcon]'
+PROJECT := -e '.[dev,gym,colcon]'
 else
 PYTHON ?= python3
 SYSTEM_PACKAGES := false
-PROJECT := -c requirements/ros-pins.txt -e '.[dev,ros]'
+PROJECT := -c requirements/ros-pins.txt -e '.[dev,gym,ros]'
 endif
 
 .PHONY: setup demo test lint bench workspace packages matching-venv

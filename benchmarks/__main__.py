@@ -14,7 +14,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
 NAMES = ("reach", "speed", "realtime", "faults", "hardware", "clutter", "tracking", "learning", "uncertainty")
-NAMES += ("explore", "push", "wide")
+NAMES += ("explore", "push", "wide", "classics")
 ONLY_WHEN_NAMED = ("gpu",)
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from surehand.learning.gaussian_process import Process, condition, fit_process
-from surehand.models.moments import match_moments, propagate_moments
+from surehand.models.moments import Gaussian, Sines, match_moments, propagate_moments, through_sines, through_update
 from surehand.models.process import Posterior, leanings, pack_posterior
 from surehand.planning.objective import Rollouts
 
@@ -62,6 +62,16 @@ def test_matched_moments_are_those_of_monte_carlo(posterior):
     assert np.allclose(output, outputs.mean(axis=0), atol=2e-3)
     assert np.allclose(covariance, sampled[3:, 3:], rtol=0.02, atol=1e-4)
     assert np.allclose(cross, sampled[:3, 3:], atol=1e-3)
+
+
+def test_the_moments_of_sines_put_in_place_are_those_of_monte_carlo():
+    random, mean = np.random.default_rng(0), np.array([0.3, 2.0, -1.0])
+    factor, sines = random.normal(0, 0.4, (3, 3)), Sines(*map(random.standard_normal, [(3, 4), 4, (4, 2), 2]))
+    draws, given = mean + random.normal(size=(200_000, 3)) @ factor, Gaussian(mean, factor.T @ factor)
+    draws[:, 1:] = np.sin(draws @ sines.rates + sines.phases) @ sines.mix + sines.offset
+    joint, _ = through_update(given, through_sines(sines, given), slice(1, 3))
+    assert np.allclose(joint.mean, draws.mean(axis=0), atol=0.01)
+    assert np.allclose(joint.covariance, np.cov(draws.T), atol=0.02)
 
 
 def test_moments_over_a_horizon_stay_near_monte_carlo(posterior):

@@ -81,13 +81,17 @@ def fit_process(
     )
 
 
-def condition(z: Array, targets: Array, points: Array, noise_ratio: float) -> tuple[Array, Array, Array]:
-    """A `Posterior`'s weights and root given all the data, and its mean there. Exact if the points are the data."""
+def condition(z: Array, targets: Array, points: Array, noise_ratio: float | Array) -> tuple[Array, Array, Array]:
+    """A `Posterior`'s weights and root given all the data, and its mean there. Exact if the points are the data.
+
+    Each output may have its own ratio of noise to signal variance. The root is then that of the least.
+    """
     among, across = (np.exp(-0.5 * cdist(points, other, "sqeuclidean")) for other in (points, z))
     identity = np.eye(len(points))
     inverse = solve_triangular(np.linalg.cholesky(among + JITTER * identity), identity, lower=True)
     features = inverse @ across
     evidence, axes = np.linalg.eigh(features @ features.T)
     evidence = np.maximum(evidence, 0)
-    weights = inverse.T @ (axes / (evidence + noise_ratio)) @ axes.T @ features @ targets
-    return weights, np.sqrt(evidence / (evidence + noise_ratio))[:, None] * (axes.T @ inverse), across.T @ weights
+    weights = inverse.T @ axes @ (axes.T @ features @ targets / (evidence[:, None] + noise_ratio))
+    root = np.sqrt(evidence / (evidence + np.min(noise_ratio)))[:, None] * (axes.T @ inverse)
+    return weights, root, across.T @ weights

@@ -83,33 +83,46 @@ def whitened(inputs: Array) -> tuple[Array, Array]:
     return inputs.mean(axis=0), axes / np.sqrt(np.maximum(variances, 0) + 1e-4)
 
 
+def standardised(inputs: Array) -> tuple[Array, Array]:
+    """The centre, and a diagonal matrix to unit variance. It leaves out any input that has never varied."""
+    deviation = inputs.std(axis=0)
+    varies = deviation > 1e-9 * (1 + np.abs(inputs).max(axis=0))
+    return inputs.mean(axis=0), np.diag(varies / np.where(varies, deviation, 1))
+
+
 def fit_networks(
     data: Sequence[tuple[Array, Array]],
     seed: int,
     steps: int,
     whiten: Callable[[Array], tuple[Array, Array]] = whitened,
     log_variances: tuple[float, float] = LOG_VARIANCE_RANGE,
+    ensemble: Ensemble | None = None,
+    batch: int = BATCH,
+    learning_rate: float = LEARNING_RATE,
 ) -> Networks:
-    """Each member fits its own bootstrap of the (inputs, targets) pairs, by Gaussian likelihood."""
+    """Each member fits its own bootstrap of the (inputs, targets) pairs, by Gaussian likelihood.
+
+    An `ensemble` that is given goes on from its present weights, and is changed.
+    """
     inputs, targets = (np.vstack(part) for part in zip(*data, strict=True))
     (centre, whitening), scale = whiten(inputs), targets.std(axis=0) + 1e-9
     x, y = torch.tensor((inputs - centre) @ whitening).float(), torch.tensor(targets / scale).float()
+    ensemble = ensemble or Ensemble(
+        (x.shape[1], *HIDDEN, 2 * y.shape[1]), MEMBERS, torch.Generator().manual_seed(seed), log_variances
+    )
 
     random, starts = np.random.default_rng(seed), np.cumsum([0, *(len(each) for each, _ in data)])
     resamples = [
         np.concatenate(
             [np.arange(starts[index], starts[index + 1]) for index in random.integers(len(data), size=len(data))]
         )
-        for _ in range(MEMBERS)
+        for _ in range(len(ensemble.biases[0]))
     ]
-    ensemble = Ensemble(
-        (x.shape[1], *HIDDEN, 2 * y.shape[1]), MEMBERS, torch.Generator().manual_seed(seed), log_variances
-    )
-    optimizer = torch.optim.AdamW(ensemble.parameters(), LEARNING_RATE, weight_decay=0.01, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps)
-    for _ in trange(steps, desc="training", disable=None):
+    optimizer = torch.optim.AdamW(ensemble.parameters(), learning_rate, weight_decay=0.01, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, learning_rate, total_steps=steps)
+    for _ in trange(steps, desc="training", disable=None, leave=False, delay=1):
         rows = torch.from_numpy(
-            np.array([resample[random.integers(len(resample), size=BATCH)] for resample in resamples])
+            np.array([resample[random.integers(len(resample), size=batch)] for resample in resamples])
         )
         mean, log_variance = ensemble(x[rows])
         optimizer.zero_grad()

@@ -1,6 +1,7 @@
 """A Gaussian process's posterior, exact or sparse, as plain arrays and packed for the fused rollout."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -36,6 +37,11 @@ class Posterior:
         shapes = [(inputs,), (inputs, inputs), (m, inputs), (m, outputs), (m, m), (inputs, outputs), *[(outputs,)] * 3]
         if shapes != [getattr(self, field.name).shape for field in fields(self)]:
             raise ValueError("its arrays do not fit together")
+
+    @cached_property
+    def precision(self) -> Array:
+        """(m, m): the known share of the signal's variance is k @ precision @ k."""
+        return self.root.T @ self.root
 
     def predict(self, inputs: Array) -> tuple[Array, Array]:
         """The (n, outputs) mean and epistemic variance at (n, inputs) points."""

@@ -32,11 +32,11 @@ class Result:
     elite_costs: Tensor
 
 
-def coloured_basis(steps: int) -> Tensor:
+def coloured_basis(steps: int, exponent: float = NOISE_EXPONENT, waves: int = NOISE_WAVES) -> Tensor:
     """(steps, waves): times white noise, it gives unit-variance noise whose power falls with frequency."""
-    frequencies = torch.arange(1, NOISE_WAVES + 1)
+    frequencies = torch.arange(1, waves + 1)
     phases = 2 * math.pi * torch.arange(steps)[:, None] * frequencies / (2 * steps)
-    amplitudes = frequencies ** (-NOISE_EXPONENT / 2)
+    amplitudes = frequencies ** (-exponent / 2)
     basis = torch.cat([torch.full((steps, 1), math.sqrt(0.5)), amplitudes * phases.cos(), amplitudes * phases.sin()], 1)
     return basis / basis.norm(dim=1, keepdim=True)
 
@@ -45,13 +45,21 @@ class Optimizer:
     """CEM (with iCEM's correlated noise and elite reuse), MPPI and random shooting, on one loop."""
 
     def __init__(
-        self, method: Method, steps: int, samples: int, iterations: int, seed: int = 0, device: str = "cpu"
+        self,
+        method: Method,
+        steps: int,
+        samples: int,
+        iterations: int,
+        seed: int = 0,
+        device: str = "cpu",
+        basis: Tensor | None = None,
     ) -> None:
+        """`basis` shapes the samples' noise over time. The default `coloured_basis` is smooth, as an arm wants."""
         self._update = {"cem": _refit, "mppi": _reweigh, "random": _keep}[method]
         self._samples, self._iterations = samples, iterations
         self._elites = max(2, round(ELITE_SHARE * samples))
         self._kept = math.ceil(KEPT_SHARE * self._elites) if method == "cem" else 1
-        self._basis = coloured_basis(steps).to(device)
+        self._basis = (coloured_basis(steps) if basis is None else basis).to(device)
         self._random = torch.Generator(device).manual_seed(seed)
 
     @torch.inference_mode()
