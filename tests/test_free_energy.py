@@ -18,7 +18,6 @@ from surehand.learning.transitions import transitions
 from surehand.learning.unrolled import quick_ensemble
 from surehand.messages import ArmState
 from surehand.models.ensemble import Networks, WorldModel, pack
-from surehand.models.store import load_model
 from surehand.planning.free_energy import Doubt, expected_free_energy, information_gain, salience
 from surehand.planning.optimizers import Optimizer
 from surehand.robot.arm import Arm
@@ -159,6 +158,6 @@ def test_standing_still_is_an_error_only_if_the_gate_is_the_cause(arm):
     with SimulatedStack(arm.settings, WorldModel.prior(arm)) as stack:
         still = [stack.next_tick()[0]]
         assert require_motion(stack, still) is still
-        stack.forecaster.swap(load_model(arm))
-        with pytest.raises(InputError, match="lets nothing through: the calibration is for another model"):
+    with SimulatedStack(arm.settings.override({"cloud.required": True}), WorldModel.prior(arm)) as stack:
+        with pytest.raises(InputError, match=r"lets nothing through: .*cloud"):
             require_motion(stack, still)
