@@ -15,6 +15,7 @@ from surehand.messages import ArmState
 from surehand.models.store import load_model
 from surehand.paths import SHARE
 from surehand.planning import policies
+from surehand.planning.guide import Guide, Halt
 from surehand.planning.query import Query
 from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
@@ -75,6 +76,13 @@ def test_a_random_goal_is_reached_and_held(robot, index):
 def test_every_search_gets_over_a_wall(changes):
     with Watched(WALL, **changes) as stack:
         assert stack.reaches(LEFT) and stack.reaches(RIGHT) and not stack.referee.contact()
+
+
+def test_the_guide_goes_round_an_obstacle_and_not_into_another_posture(arm):
+    guide = Guide(FreeSpace(arm, Scene(scene=(box("block", (0.1, 0.07, 0.1), (0.5, 0, 0.05)),))))
+    start = guide.targets.all(Goal(position=(0.5, 0.19, 0.06), orientation=DOWN), np.array(READY), 0)[0]
+    course = guide.course(Goal(position=(0.58, -0.19, 0.03), orientation=DOWN), start, 0, Halt())
+    assert np.abs(course.route.points - start).max() < 1.3
 
 
 def test_without_the_guide_the_samples_find_their_way_round_a_ball():

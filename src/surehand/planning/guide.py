@@ -22,6 +22,8 @@ from surehand.scene.goals import Goal
 # Searches from roomy to tight: the share of the wanted clearance, its slope in m/rad, and the tries.
 SEARCHES = ((1.0, 0.06, 600), (0.5, 0.04, 3000), (0.2, 0.02, 10000), (0.08, 0.01, 20000))
 STRAIGHT_TARGETS = 3
+# An end that takes a joint further than this, rad, from the best end is another posture of the arm.
+SAME_POSTURE, SAME_POSTURE_SEARCHES = 0.8, 2
 WIDE_ENOUGH = 0.016  # m
 POINT_SPACING = 0.025  # rad
 TYPICAL_DOUBT = np.full(JOINTS, 1e-4)  # rad
@@ -117,9 +119,18 @@ class Guide:
         return self.space.slack(position, 0.002)[0] < self.space.but(horizon=None).slack(position, 0.002)[0]
 
     def _path(self, start: Array, ends: list[Array], searches: Any, seed: int, halt: Halt) -> Array | None:
-        space, targets = self.space.packed, np.array([end[0] for end in ends])
-        if np.array_equal(targets[0], start):
+        """A way round an obstacle comes before a swing into another posture, even a straight one."""
+        if np.array_equal(ends[0][0], start):
             return np.vstack([start, ends[0][1:] if len(ends[0]) > 1 else start])
+        near = [end for end in ends if np.abs(end[0] - ends[0][0]).max() <= SAME_POSTURE]
+        if len(near) < len(ends):
+            path = self._path_to_any(start, near, searches[:SAME_POSTURE_SEARCHES], seed, halt)
+            if path is not None:
+                return path
+        return self._path_to_any(start, ends, searches, seed, halt)
+
+    def _path_to_any(self, start: Array, ends: list[Array], searches: Any, seed: int, halt: Halt) -> Array | None:
+        space, targets = self.space.packed, np.array([end[0] for end in ends])
         for search in searches:
             room = self._room(search, start[None], targets)
             for end in ends[:STRAIGHT_TARGETS]:
