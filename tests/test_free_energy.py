@@ -134,6 +134,18 @@ def test_a_flat_preference_explores_clear_of_the_scene_and_then_arrives():
     assert np.ptp([tick.state.position for tick in ticks], axis=0).max() > 0.3
 
 
+def test_exploring_keeps_off_what_the_hand_is_allowed_to_touch():
+    start = (0.0, 0.1, 0.0, -2.3, 0.0, 2.4, 0.785)
+    posts = [
+        {"name": name, "box": {"size": (0.05, 0.05, 0.3)}, "position": (0.5, y, 0.15), "mass": 0.3}
+        for name, y in (("left", 0.18), ("right", -0.18))
+    ]
+    with Lockstep(Settings(start=start, seed=1), Scene.parse({"scene": posts, "allowed": ["left", "right"]})) as stack:
+        assert stack.move_to(Goal(joints=start, explore=3)).outcome.code == 0
+        for post in posts:
+            assert stack.backend.pose_of(post["name"])[:3] == pytest.approx(post["position"], abs=1e-3)
+
+
 def test_the_explorer_keeps_to_its_box_at_full_speed(arm):
     with SimulatedStack(arm.settings, WorldModel.prior(arm)) as stack:
         ground = surveyed(stack, stack.space, print)

@@ -41,6 +41,12 @@ def test_a_run_writes_its_summary_and_a_row_a_tick(run, tmp_path):
     assert 0.02 * sum(float(row["u1"]) for row in rows) == pytest.approx(travelled, abs=0.005)
 
 
+def test_a_goal_that_explores_has_its_information_in_the_trace(run, tmp_path):
+    assert run("goals: [{joints: [0, -0.785, 0, -2.356, 0, 1.571, 0.785], explore: 0.1}]") == 0
+    with (tmp_path / "out/task0/trace.csv").open() as trace:
+        assert float(next(csv.DictReader(trace))["cost_salience"]) < 0
+
+
 def test_a_goal_that_is_missed_exits_1(run, capsys):
     assert run(NEAR + "timeout: 0.1") == 1
     assert "goals[0]: TIMEOUT" in capsys.readouterr().out

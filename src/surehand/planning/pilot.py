@@ -55,6 +55,7 @@ class Pilot:
             self.rest()
             return np.zeros(JOINTS)
         cap = verdict.speed_cap * CAP_SHARE * move.goal.speed_scale
+        space = space.but(hands_off=exploring)  # leave to touch a thing is no leave to swing into it
         self.plan = self.search.plan(
             state, move.reference, space, cap, now, deadline, move.goal.sharpness if exploring else None
         )

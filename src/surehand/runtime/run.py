@@ -19,7 +19,7 @@ from surehand.planning.targets import Targets
 from surehand.robot.arm import Arm
 from surehand.runtime.film import Film
 from surehand.runtime.lockstep import Lockstep, Tick
-from surehand.runtime.trace import COLUMNS, TARGET_COLUMNS, lockstep_row
+from surehand.runtime.trace import COLUMNS, EXPLORING_COLUMNS, TARGET_COLUMNS, lockstep_row
 from surehand.safety.calibration import load_calibration
 from surehand.safety.space import FreeSpace
 from surehand.safety.trust import Trust
@@ -82,7 +82,8 @@ def run_task(task: Task, settings: Settings, folder: Path, video: bool = False) 
     except OSError as error:
         raise InputError(f"--out: {folder}: {error.strerror}") from None
     with trace, Lockstep(settings, task) as stack:
-        writer = csv.DictWriter(trace, COLUMNS + TARGET_COLUMNS * settings.compliant)
+        explores = any(goal.explore for goal in task.goals)
+        writer = csv.DictWriter(trace, COLUMNS + TARGET_COLUMNS * settings.compliant + EXPLORING_COLUMNS * explores)
         writer.writeheader()
         film = Film(stack) if video else None
 

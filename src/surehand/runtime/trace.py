@@ -21,6 +21,7 @@ STAGE_COLUMNS = ["plan_ms", "guide_ms", "estimate_ms", "forecast_ms", "gate_ms"]
 COST_COLUMNS = [f"cost_{term}" for term in (*TERMS, "custom")]
 COLUMNS = ["t", *JOINT_COLUMNS, "verdict", "reason", "margin", "bound", *STAGE_COLUMNS]
 COLUMNS += ["goal_distance", "clearance", "score", "model_error", "aleatoric", "epistemic", *COST_COLUMNS, "detail"]
+EXPLORING_COLUMNS = ["cost_novelty", "cost_salience", "cost_bonus"]  # only if a goal explores
 TARGET_COLUMNS = [f"target{joint + 1}" for joint in range(JOINTS)]  # in the compliant mode only
 
 Row = dict[str, Any]

@@ -54,6 +54,7 @@ class FreeSpace:
         self.upright: tuple[float, ...] = ()  # an axis in the frame of link 7, and how far it may tilt, rad
         self.poses: Poses = {}  # of the tracked objects
         self.touchable: str | None = None  # of the allowed tracked objects, the only one to touch; None leaves all
+        self.hands_off = False  # the hand keeps off even what it is allowed to touch
 
     def but(self, **changes: Any) -> Self:
         """A copy with other values for some of the attributes above."""
@@ -119,7 +120,7 @@ class FreeSpace:
             bounds=np.array([arm.limits.lower + joint_margin, arm.limits.upper - joint_margin]),
             upright=np.array(self.upright, float),
             obstacles=outside.rows,
-            allowed=outside.allowed,
+            allowed=outside.allowed & (not self.hands_off),
             nodes=outside.nodes,
             links=outside.links,
             margin=margin,
