@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pinocchio as pin
 import pytest
 
 from surehand.errors import ErrorCode, InputError
@@ -10,7 +11,8 @@ from surehand.estimation.objects import CONFIRMATIONS, ObjectFilter, Sighting
 from surehand.recording.reader import read_run
 from surehand.runtime.lockstep import Lockstep
 from surehand.scene.goals import Goal
-from surehand.scene.obstacles import Scene
+from surehand.scene.obstacles import MAX_TRACKED, Obstacle, Scene
+from surehand.scene.world import World
 from surehand.settings import READY, Settings
 
 HOME, LEVEL, DOWN = (0.5, 0.0, 0.02), (0, 0, 0, 1), (1, 0, 0, 0)
@@ -74,6 +76,19 @@ def test_an_unusable_pose_is_refused_by_field(arm, pose, cause):
 def test_what_cannot_be_tracked_is_refused(changes, cause):
     with pytest.raises(InputError, match=cause):
         Scene.parse({"scene": [CUBE | changes]})
+
+
+def test_no_clock_is_blamed_before_the_first_tick(arm):
+    watch = Watch(arm)
+    watch.filter.see("part", Sighting(position=HOME, orientation=LEVEL, age=-1e4))
+    assert watch.filter.states[0].time == -math.inf
+
+
+def test_a_held_object_keeps_its_place_among_the_tracked():
+    parts = [Obstacle.parse(CUBE | {"name": f"part{index}"}) for index in range(MAX_TRACKED + 1)]
+    world = World.of(Scene(scene=parts[1:])).picked_up("part1", pin.SE3.Identity())
+    with pytest.raises(InputError, match="9 tracked objects"):
+        world.edited(0.0, put=parts[:1])
 
 
 def test_the_stack_takes_an_object_where_it_is_seen_and_records_that(tmp_path):

@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -138,6 +139,18 @@ def test_a_failing_tracker_stops_the_push(model, fault, cause):
         assert at_rest(stack.planner.state) and stack.backend.pose_of("block")[1] < before[1] + 0.04
 
 
+def test_an_object_that_jumps_far_away_is_not_mapped(model, monkeypatch):
+    with table(model) as stack:
+        move, mapped = begin_pushing(stack), []
+        monkeypatch.setattr("surehand.planning.pushing.push.MAP_PERIOD", stack.arm.settings.period)
+        monkeypatch.setattr("surehand.planning.pushing.push.Ground", lambda *arguments: mapped.append(arguments))
+        stack.edit_scene(put=[BLOCK.model_copy(update={"position": (90.0, 90.0, 0.025)})])
+        state = stack.planner.state
+        far = replace(state.objects[0], pose=np.array([90, 90, 0.025, 0, 0, 0, 1]), jumps=1)
+        stack.planner.propose(replace(state, objects=(far,)), stack.time)
+        assert not mapped and stack.finish(move).outcome.code != ErrorCode.SUCCESS
+
+
 def test_a_push_is_canceled_and_resumed_and_heeds_a_new_obstacle(model):
     with table(model) as stack:
         stack.planner.cancel(move := begin_pushing(stack))
@@ -174,7 +187,7 @@ def test_a_blow_during_a_push_latches_the_gate(model):
         assert stack.finish(move).outcome.code == ErrorCode.STOPPED and stack.gate.latch.reason == Reason.CONTACT
 
 
-def test_the_live_graph_pushes_and_names_an_unknown_frame(model):
+def test_the_live_graph_pushes_and_refuses_bad_poses(model):
     settings = {"gate.link_timeout": 2.0, "tracker.timeout": 3.0, "start": ABOVE}
     with LiveStack(settings=settings) as stack:
         client, feedback, poses = stack.client, [], []
@@ -191,3 +204,5 @@ def test_the_live_graph_pushes_and_names_an_unknown_frame(model):
         foreign.header.frame_id = "camera"
         refusal = "scene/objects/block: pose.header.frame_id: unknown frame 'camera'"
         client.wait(lambda: tracker.publish(foreign) or refusal in stack.log, "the refusal")
+        foreign.header.frame_id, foreign.header.stamp.sec = "", -1
+        client.wait(lambda: tracker.publish(foreign) or "block: header.stamp: it is" in stack.log, "the refusal")

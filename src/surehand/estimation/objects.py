@@ -81,13 +81,13 @@ class ObjectFilter:
         """Take a pose in, or raise an InputError. One that is out of order, or a lone jump, is passed over."""
         if (track := self._tracks.get(name)) is None:
             raise InputError(unknown("tracked object", name, self._tracks))
+        if not self._hand:  # no tick has come to date it by
+            return
         if abs(sighting.age) > self._tracker.timeout:
             raise InputError(
                 f"header.stamp: it is {abs(sighting.age):.3g} s {'old' if sighting.age > 0 else 'ahead'}; "
                 "synchronise the clocks, or leave the stamp zero"
             )
-        if not self._hand:
-            return
         time = float(self._hand[-1][0]) - max(sighting.age, -self._arm.settings.period)
         if time > track.state.time:
             self._update(track, _without_spin(track.obstacle, sighting), time)

@@ -47,12 +47,15 @@ class World(Scene):
             raise InputError(f"obstacles: {held.name!r} is in the hand")
         removed = {name if held and name == held.name else self.find(name, "remove").name for name in remove}
         forbidden = removed | {self.find(name, "disallow").name for name in disallow}
-        return self._next(
+        world = self._next(
             scene=[*(moved(each, time - self.time) for each in self.scene if each.name not in removed | names), *put],
             allowed=[name for name in dict.fromkeys([*self.allowed, *allow]) if name not in forbidden],
             held=None if held and held.name in removed else held,
             time=time,
         )
+        if world.held:  # it may slip out at any tick, and the scene's limits must then still hold
+            world.let_go(pin.SE3.Identity())
+        return world
 
     def seen(self, poses: Poses) -> Self:
         """The same revision, with its tracked objects where they were last seen."""

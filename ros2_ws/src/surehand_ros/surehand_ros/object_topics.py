@@ -6,7 +6,6 @@ from typing import Any
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.duration import Duration
-from rclpy.time import Time
 
 from surehand.drivers.bullet_tracker import BulletTracker
 from surehand.errors import InputError
@@ -39,7 +38,7 @@ class ObjectInput:
             )
 
     def _on_pose(self, frames: Frames, name: str, message: PoseStamped) -> None:
-        stamp = Time.from_msg(message.header.stamp).nanoseconds
+        stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec  # rclpy's Time raises if negative
         age = (self._node.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else 0.0
         try:
             fields = pose_fields(frames, message) | {"age": age - (time.monotonic() - self.ticked)}

@@ -215,15 +215,16 @@ class Push(Move):
                 return (yield from self._give_way(subject))
             if remapping and remapping.done():
                 ground, remapping = remapping.result(), None
-            if not remapping and self.ticks % arm.settings.ticks(MAP_PERIOD) == 0:
-                self._measure(ground)
-                if not ground.shows(moment.space):
-                    remapping = self._executor.submit(Ground, moment.space, self._subject, ground.goal)
             twist = stroke.twist(
                 moment.state.tick * arm.settings.period, self._tcp, self._seen, ground, moment.deadline
             )
             if twist is None:
                 break
+            # Only now, as the map of an object that has jumped metres away would not fit in memory.
+            if not remapping and self.ticks % arm.settings.ticks(MAP_PERIOD) == 0:
+                self._measure(ground)
+                if not ground.shows(moment.space):
+                    remapping = self._executor.submit(Ground, moment.space, self._subject, ground.goal)
             command, space = policies.twist(arm, twist), moment.space.but(touchable=self._thing.name)
             action, hindrance = moment.pilot.obey(command, moment.state, space, moment.verdict)
             yield action
