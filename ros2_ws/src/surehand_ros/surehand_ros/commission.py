@@ -2,7 +2,8 @@
 
 import sys
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rcl_interfaces.srv import GetParameters
@@ -53,7 +54,31 @@ def running_settings(client: Client) -> Settings:
     return Settings().override(dict(zip(names, map(parameter_value_to_python, values), strict=True)))
 
 
-def run(client: Client, out: Path, alpha: float) -> None:
+@contextmanager
+def as_policy(client: Client) -> Iterator[None]:
+    """Be the stack's outside policy for a while, and hand the arm back to the planner however that ends."""
+    client.select_source("policy")
+    try:
+        yield
+    finally:
+        client.patience = 1.0
+        with suppress(SurehandError):  # a latched or absent stack is stopped already
+            client.select_source("planner")
+
+
+def exit_status(work: Callable[[Client], bool], namespace: str) -> int:
+    """Do a command's work on a running stack. It returns whether it has succeeded."""
+    try:
+        with Client(namespace, patience=15.0) as client:
+            return 0 if work(client) else 1
+    except (InputError, SurehandError) as error:
+        print(f"surehand: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def run(client: Client, out: Path, alpha: float) -> bool:
     if out.exists() or not out.resolve().parent.is_dir():
         raise InputError(f"--out: {out} {'exists, and is never overwritten' if out.exists() else 'is in no folder'}")
     client.wait_until_ready()
@@ -62,28 +87,16 @@ def run(client: Client, out: Path, alpha: float) -> None:
         raise InputError("the stack is not commissioning: launch it with commission:=true")
     arm = Arm(settings)
     space, model = FreeSpace(arm, load_scene(settings), wide=True), load_model(arm)
-    client.select_source("policy")
-    try:
+    with as_policy(client):
         for calibration in commission(LiveStack(client), space, model, alpha, lambda line: print(line, flush=True)):
             calibration.write(out)
             print(f"Saved {out}: {calibration.summary()}", flush=True)
-    finally:
-        client.patience = 1.0
-        with suppress(SurehandError):  # a latched or absent stack is stopped already
-            client.select_source("planner")
     print(f"The calibration is in force. From now on, launch with calibration:={out.resolve()}")
+    return True
 
 
 def main(out: str, alpha: str, namespace: str) -> int:
-    try:
-        with Client(namespace, patience=15.0) as client:
-            run(client, Path(out), float(alpha))
-    except (InputError, SurehandError) as error:
-        print(f"surehand: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    return 0
+    return exit_status(lambda client: run(client, Path(out), float(alpha)), namespace)
 
 
 if __name__ == "__main__":

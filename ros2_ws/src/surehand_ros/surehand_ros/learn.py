@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ import torch
 from surehand_msgs.msg import ActiveModel
 from surehand_msgs.srv import LoadModel
 
-from surehand.errors import BAD_INPUT, INTERRUPTED, InputError
 from surehand.learning.learn import Lesson, learn
 from surehand.learning.workflow import Say
 from surehand.models.ensemble import WorldModel
@@ -22,8 +20,8 @@ from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
 from surehand.scene.tasks import load_scene
 from surehand_ros import topics
-from surehand_ros.client import Client, SurehandError, checked
-from surehand_ros.commission import LiveStack, running_settings
+from surehand_ros.client import Client, checked
+from surehand_ros.commission import LiveStack, as_policy, exit_status, running_settings
 from surehand_ros.stage import WORKER_NICENESS
 
 # The gate must hold the new calibration before the first forecast of the new model reaches it.
@@ -55,13 +53,8 @@ def run(client: Client, lesson: Lesson, say: Say) -> bool:
     space, active = FreeSpace(arm, load_scene(settings), wide=True), WorldModel.prior(arm)
     if announced[-1].hash != active.hash:  # the compliant mode starts on its prior, which has no folder
         active = load_model(arm, Path(announced[-1].folder))
-    client.select_source("policy")
-    try:
+    with as_policy(client):
         return learn(LearningStack(client), space, active, lesson, say)
-    finally:
-        client.patience = 1.0
-        with suppress(SurehandError):  # a latched or absent stack is stopped already
-            client.select_source("planner")
 
 
 def run_lesson(learner: Callable[[Client, Any, Say], bool], kind: type, lesson: str, namespace: str) -> int:
@@ -69,14 +62,7 @@ def run_lesson(learner: Callable[[Client, Any, Say], bool], kind: type, lesson: 
     os.nice(WORKER_NICENESS)
     torch.set_num_threads(1)
     options, say = json.loads(lesson), partial(print, file=sys.stderr, flush=True)
-    try:
-        with Client(namespace, patience=15.0) as client:
-            return 0 if learner(client, kind(**options | {"out": Path(options["out"])}), say) else 1
-    except (InputError, SurehandError) as error:
-        say(f"surehand: {error}")
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
+    return exit_status(lambda client: learner(client, kind(**options | {"out": Path(options["out"])}), say), namespace)
 
 
 if __name__ == "__main__":
