@@ -170,6 +170,8 @@ def test_standing_still_is_an_error_only_if_the_gate_is_the_cause(arm):
     with SimulatedStack(arm.settings, WorldModel.prior(arm)) as stack:
         still = [stack.next_tick()[0]]
         assert require_motion(stack, still) is still
-    with SimulatedStack(arm.settings.override({"cloud.required": True}), WorldModel.prior(arm)) as stack:
-        with pytest.raises(InputError, match=r"lets nothing through: .*cloud"):
-            require_motion(stack, still)
+    with (
+        SimulatedStack(arm.settings.override({"cloud.required": True}), WorldModel.prior(arm)) as stack,
+        pytest.raises(InputError, match=r"lets nothing through: .*cloud"),
+    ):
+        require_motion(stack, still)
