@@ -1,6 +1,8 @@
 """What a minute of data buys on a loaded compliant arm, and how training does on a real Panda's log."""
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,6 +12,8 @@ import numpy as np
 import pinocchio as pin
 
 from benchmarks.figures import Figure, figure, in_parallel
+from benchmarks.live import LiveStack
+from benchmarks.realtime import driver_ticks
 from surehand.errors import InputError
 from surehand.kernels.kinematics import tcp_poses
 from surehand.learning.calibrate import calibrate
@@ -91,6 +95,18 @@ def _real_log(path: Path, seed: int) -> Iterator[Figure]:
                     yield figure(f"{name}: adaptive coverage, {end} limit", 100 * value, "%")
 
 
+def _live() -> Iterator[Figure]:
+    """`surehand learn --live`, from its start to after its swap, on the same cores as the graph."""
+    with LiveStack(settings={"sim.delay": 0.01}) as stack:
+        options = ["--seconds", "20", "--alpha", "0.1", "--out", str(stack.folder / "model")]
+        before, command = driver_ticks(stack), [sys.executable, "-m", "surehand", "learn", "--live", *options]
+        swapped = subprocess.run(command, env=stack.environment).returncode == 0
+        stack.client.sleep(1.0)
+        missed, commanded = driver_ticks(stack) - before
+    yield figure("live learning: models swapped in", swapped, "", "= 1")
+    yield figure(f"live learning: ticks missed of {missed + commanded}", missed, "ticks", "= 0")
+
+
 def run(options: argparse.Namespace) -> Iterator[Figure]:
     if options.panda_log:
         yield from _real_log(options.panda_log, options.seed)
@@ -109,3 +125,4 @@ def run(options: argparse.Namespace) -> Iterator[Figure]:
         yield figure(f"{name}: tracking over the prior's, worst seed", max(ours[:, 1] / prior[:, 1]), "", "<= 0.5")
         yield figure(f"{name}: CPU time of a whole tick, p99", 1000 * max(ours[:, 2]), "ms", "<= 20")
         yield figure(f"{name}: CPU time to train and calibrate", max(ours[:, 3]), "s", "<= 30")
+    yield from _live()

@@ -20,7 +20,7 @@ from surehand.robot.compliance import MAX_LEAD, TRAIL
 Propagation = Literal["posterior", "point"]
 
 STATE_SIZE, LEARNED_SIZE = 3 * JOINTS, 2 * JOINTS
-SPRING_VARIANCE = 1.5e-3**2  # rad² that the compliant prior, which knows no load or friction, owns up to
+SPRING_VARIANCE = 3e-4**2  # rad² for each tick of a window: the compliant prior knows no load or friction
 NO_VARIANCES = np.empty((0, 0, 0, 0), np.float32)
 
 
@@ -96,7 +96,7 @@ class WorldModel:
         self.hash = content_hash
         self.dynamics = networks if isinstance(networks, Dynamics) else pack(networks, actuator)
         self.members = len(self.dynamics.weights)
-        self.state_size, self._settling_steps = STATE_SIZE, 0
+        self.state_size, self._unlearned = STATE_SIZE, np.empty((0, 1, 1))
 
     @staticmethod
     def prior(arm: Arm) -> "WorldModel":
@@ -108,7 +108,9 @@ class WorldModel:
             self.dynamics = self.dynamics._replace(
                 spring=np.ascontiguousarray(arm.spring, np.float32), max_lead=MAX_LEAD
             )
-            self.state_size, self._settling_steps = state_size(arm), arm.settings.ticks(2 * TRAIL)
+            settling = min(arm.settings.ticks(2 * TRAIL), arm.window)  # then a spring's error stops growing
+            self.state_size = state_size(arm)
+            self._unlearned = np.full((settling, 1, 1), SPRING_VARIANCE * arm.window / settling)
         return self
 
     def roll(
@@ -137,8 +139,7 @@ class WorldModel:
         start[:], batch[:] = state.reshape(-1, 1)[: self.state_size], actions[..., None]
         states = np.empty((len(particles), steps, self.state_size, WIDTH), np.float32)
         variances = np.zeros((len(particles), steps, LEARNED_SIZE, WIDTH), np.float32)
-        if self._settling_steps:  # a spring's error stops growing once it has settled; a learned model overwrites this
-            variances[:, : self._settling_steps] = SPRING_VARIANCE / self._settling_steps
+        variances[:, : len(self._unlearned)] = self._unlearned[:steps]  # a learned model overwrites them
         noise = np.zeros((len(particles), steps, LEARNED_SIZE), np.float32)
         self.roll(self.dynamics, start, batch, particles, noise, states, variances)
         return states[..., 0].astype(float), variances[..., 0].astype(float)
