@@ -9,11 +9,13 @@ from surehand.drivers.franky_arm import FrankyBackend
 from surehand.errors import InputError
 from surehand.learning.collect import provisional
 from surehand.learning.datasets import Data
-from surehand.learning.evaluate import evaluate
+from surehand.learning.episodes import moving_windows
+from surehand.learning.evaluate import errors, evaluate, rms
 from surehand.learning.learn import SimulatedStack, exercises, lasting, surveyed
+from surehand.learning.unrolled import fit_ensemble
 from surehand.learning.workflow import fit_into
 from surehand.messages import Command, Proposal, Reason
-from surehand.models.ensemble import WorldModel
+from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.models.store import load_model, model_folder
 from surehand.robot.arm import Arm
 from surehand.robot.compliance import MAX_LEAD, STIFFNESS
@@ -107,3 +109,15 @@ def test_the_real_client_follows_targets_and_rests_when_they_cease():
             backend.close()
     assert not rested.fault and np.abs(rested.velocity).max() < 0.01
     assert 0 < last.lead[0] < MAX_LEAD and np.abs(rested.position - last.position - last.lead).max() < 0.015
+
+
+def test_an_ensemble_stays_finite_from_states_far_from_its_data():
+    arm, random = Arm(LOADED), np.random.default_rng(0)
+    with on_the_prior(LOADED) as stack:
+        episodes = lasting(arm, exercises(stack, surveyed(stack, stack.space, print)), 12)
+    model = WorldModel(fit_ensemble(arm, episodes), arm.actuator, "").in_mode_of(arm)
+    windows = [window for episode in episodes for window in moving_windows(arm, episode)]
+    assert rms(errors(model, windows)) < 0.25 * rms(errors(WorldModel.prior(arm), windows))
+    for window in windows:
+        start = state_blocks(window.start) + random.normal(0, [[0.03], [0.3], [0], [0]], (4, 7))
+        assert model.predict(start, window.actions).epistemic.max() < 0.1**2

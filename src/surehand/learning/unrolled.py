@@ -30,26 +30,28 @@ OWN_GAIN, SHARED_GAIN = 4.0, 0.5  # of their first weights: sharp, and smooth
 LINE_RATE = 0.15  # how fast a member's line moves, beside its network
 # Of what the line leaves. In a forecast, overconfidence anywhere widens the bound everywhere.
 LOG_VARIANCES, QUICK_LOG_VARIANCES = (0.0, 6.0), (-6.0, 4.0)
-PARTS = ((0, 0), (1, 0), (1, 1))  # shares of the line and of the networks that may be added to the prior
+STRAYS, REACH, RESTRAINT = (3.0, 300.0), 5.0, 0.1  # the first two in what the line leaves of a step
+PARTS = NOTHING, LINE_ALONE, EVERYTHING = (0, 0), (1, 0), (1, 1)
 SHARED, POSE = -1, -2  # groups of units, beside each joint's own
 
+Parts = tuple[int, int]  # whether the line, and the networks, are added to the prior
 Rows = NDArray[np.intp]  # of the transitions
 
 
 def fit_ensemble(arm: Arm, episodes: Sequence[Episode]) -> Networks:
-    """Each joint keeps the line and the networks only as far as they help on the last of the data."""
+    """It keeps the line and the networks only as far as they help on the last of the data."""
     unrolled = _Unrolled(arm, episodes, HORIZON, LOG_VARIANCES)
     training, checking = np.split(np.arange(unrolled.size), [round((1 - CHECKING_SHARE) * unrolled.size)])
     unrolled.fit(training, min(STEPS, unrolled.size // TRANSITIONS_A_STEP), BATCH)
     checkable = len(checking) >= arm.settings.ticks(LEAST_CHECKING_TIME)
-    return unrolled.export(unrolled.best_parts(checking) if checkable else np.array([PARTS[1]] * JOINTS))
+    return unrolled.export(unrolled.best_parts(checking) if checkable else LINE_ALONE)
 
 
 def quick_ensemble(arm: Arm, episodes: Sequence[Episode]) -> Networks:
     """Good enough to tell where data is lacking, and never put in force."""
     unrolled = _Unrolled(arm, episodes, QUICK_HORIZON, QUICK_LOG_VARIANCES)
     unrolled.fit(np.arange(unrolled.size), QUICK_STEPS, 2 * BATCH)
-    return unrolled.export(np.ones((JOINTS, 2)))
+    return unrolled.export(EVERYTHING)
 
 
 def _prior_flow(arm: Arm) -> Array:
@@ -101,7 +103,7 @@ class _Unrolled(nn.Module):
             weight.data *= _tensor(gain * mask * np.sqrt(len(mask) / mask.sum(axis=0)))
             weight.register_hook(_tensor(mask).mul)
 
-    def forward(self, starts: Rows, parts: tuple[float, float] = (1, 1)) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, starts: Rows, parts: Parts = EVERYTHING) -> tuple[Tensor, Tensor, Tensor]:
         """From (members, n) first rows, with one of PARTS: the (ticks, members, n, 14) errors, each step's
         variance, and whether the data goes on that long, (ticks, members, n, 1)."""
         rows, (line, learned) = torch.from_numpy(starts + np.minimum(self._ticks, self._runs[starts] - 1)), parts
@@ -123,25 +125,38 @@ class _Unrolled(nn.Module):
         typical = squares.detach().mean((1, 2), keepdim=True) + 1e-6
         return (squares / typical + (squares.detach() / summed + summed.log()) * recorded).mean()
 
+    def _overreach(self, rows: Rows) -> Tensor:
+        """How far the networks' outputs grow for states far from the data. Sharp units have steep slopes there,
+        on which a rollout's error would feed itself."""
+        sizes = np.exp(self._random.uniform(*np.log(STRAYS), (*rows.shape, 1)))
+        strays = _tensor(sizes * self._random.standard_normal((*rows.shape, LEARNED_SIZE)))
+        mean = self.ensemble(self._inputs[rows] + strays @ self._feedback)[0]
+        return (mean.abs() - REACH).relu().log1p().mean()
+
     def fit(self, starts: Rows, steps: int, batch: int) -> None:
         optimizer = torch.optim.AdamW(self.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps)
         for _ in trange(steps, desc="training", disable=None, leave=False):
             optimizer.zero_grad()
-            self.loss(self._random.choice(starts, (MEMBERS, batch))).backward()
+            rows = self._random.choice(starts, (MEMBERS, batch))
+            (self.loss(rows) + RESTRAINT * self._overreach(rows)).backward()
             nn.utils.clip_grad_norm_(self.parameters(), 1.0)
             optimizer.step()
             schedule.step()
 
     @torch.no_grad()
-    def best_parts(self, rows: Rows) -> Array:
-        """(7, 2): for each joint, those of PARTS with which the members' mean predicts its position best."""
-        misses = [self(np.tile(rows, (MEMBERS, 1)), parts)[0].mean(1).square().sum((0, 1)) for parts in PARTS]
-        return np.array(PARTS)[torch.stack(misses).nan_to_num(math.inf).argmin(0)[:JOINTS]]
+    def best_parts(self, rows: Rows) -> Parts:
+        """Those of PARTS with which the members' mean predicts positions best. Joints were trained together, so
+        they cannot choose apart."""
 
-    def export(self, parts: Array) -> Networks:
-        networks = self.ensemble.export(self._centre, self._whitening, self._scale)
-        line, learned = np.tile(parts.T, 2)
+        def miss(parts: Parts) -> float:
+            errors = self(np.tile(rows, (MEMBERS, 1)), parts)[0].mean(1) * _tensor(self._scale)
+            return float(errors[..., :JOINTS].square().sum().nan_to_num(math.inf))
+
+        return min(PARTS, key=miss)
+
+    def export(self, parts: Parts) -> Networks:
+        networks, (line, learned) = self.ensemble.export(self._centre, self._whitening, self._scale), parts
         for array in networks.layers[-1]:
             array[..., :LEARNED_SIZE] *= learned
         slopes = line * self._slope.numpy() + learned * LINE_RATE * self.slopes.detach().numpy()
