@@ -64,7 +64,7 @@ class Agent(ABC):
 
     def act(self, observation: Any) -> Any:
         """The action for an observation, each as the environment has it."""
-        if not self._fitted:
+        if not self._fitted or self._fitted < len(self._examples):
             self.reset()
         return self.adapter.action(self._choose(self.adapter.state(observation), learning=False))
 

@@ -40,7 +40,8 @@ class Mpc(Agent):
         self._spare_units = MAX_UNITS - 2 * TILE - max(self.adapter.inputs, 2 * self.adapter.learned)
         if self._spare_units < TILE:
             raise InputError(
-                f"{self.adapter.observed} observed numbers and {len(self.adapter.low)} actions are too many"
+                f"{self.adapter.observed} observed numbers and {len(self.adapter.low)} actions are too many "
+                "for the kernel; Pilco has no such limit"
             )
         steps = settings.horizon
         basis = coloured_basis(steps, settings.smoothness, waves=steps)
@@ -75,7 +76,7 @@ class Mpc(Agent):
         if self._ends is not None:
             ended = checked("ends", self._ends, states, actions).bool().int()
             costs = costs.where(ended.cumsum(1) == ended, 0)
-        expected = costs.sum(1).mean(0)
+        expected = costs.float().sum(1).mean(0)
         if sharpness is None:
             return expected
         energy = expected_free_energy(expected.double().numpy(), sharpness, self._novelty(states, batch))
