@@ -128,7 +128,7 @@ class _Unrolled(nn.Module):
     def _overreach(self, rows: Rows) -> Tensor:
         """How far the networks' outputs grow for states far from the data. Sharp units have steep slopes there,
         on which a rollout's error would feed itself."""
-        sizes = np.exp(self._random.uniform(*np.log(STRAYS), (*rows.shape, 1)))
+        sizes = np.exp(self._random.uniform(math.log(STRAYS[0]), math.log(STRAYS[1]), (*rows.shape, 1)))
         strays = _tensor(sizes * self._random.standard_normal((*rows.shape, LEARNED_SIZE)))
         mean = self.ensemble(self._inputs[rows] + strays @ self._feedback)[0]
         return (mean.abs() - REACH).relu().log1p().mean()
