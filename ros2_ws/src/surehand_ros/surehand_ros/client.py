@@ -34,7 +34,10 @@ class SurehandError(RuntimeError):
 
     def __init__(self, code: int, message: str) -> None:
         self.code = ErrorCode(code)
-        super().__init__(f"{self.code.name}: {message}")
+        super().__init__(code, message)  # so that it can be pickled
+
+    def __str__(self) -> str:
+        return f"{self.code.name}: {self.args[1]}"
 
 
 def pose(position: Numbers, orientation: Numbers = (0, 0, 0, 1)) -> PoseStamped:
