@@ -357,3 +357,14 @@ def test_threads_change_no_plan(arm):
         answers.append(Query(space, load_model(arm)).plan(goal, state, space))
     assert answers[0].first_action.any() and answers[0].cost_terms == answers[1].cost_terms
     assert np.array_equal(answers[0].prediction.actions, answers[1].prediction.actions)
+
+
+def test_late_commands_are_named_and_not_taken_for_a_blocked_route():
+    with Lockstep(Settings(), Scene()) as stack:
+        goal = Goal(joints=(0.6, *READY[1:]))
+        for timeout, code, message in ((20, ErrorCode.SUCCESS, ""), (4.5, ErrorCode.TIMEOUT, "too late")):
+            move = stack.planner.move(goal, timeout)
+            for _ in range(250):
+                stack.step(late=True)
+            assert stack.finish(move).outcome.code == code and message in move.outcome.message
+            goal = Goal(joints=READY)

@@ -37,6 +37,7 @@ class Move:
     vetoed_ticks: int = 0
     stopping_ticks: int = 0
     stalls: int = 0
+    moving: bool = False  # the last action proposed was not a stop
     hindrance: str = ""  # the last thing that held the arm back
 
     @property

@@ -25,6 +25,7 @@ ARRIVAL_SHARE, ARRIVAL_DISTANCE, ARRIVAL_SPEED = 0.4, 2e-4, 0.03  # of the toler
 REST_SPEED = 0.01  # rad/s
 STALL_TIME, STALL_DISTANCE = 1.0, 0.002  # s and rad
 MAX_STALLS = 3
+LATE = "commands reach the driver too late for their ticks"
 DETOUR_END = 0.01  # rad
 
 
@@ -43,7 +44,9 @@ class Pilot:
     ) -> Array:
         """The move's next action. It sets the move's `ending` when that is known."""
         move.ticks += 1
-        exploring = self._is_exploring(move)
+        # A command that was lost on its way says nothing about the route.
+        lost = move.moving and not state.applied.any() and (verdict.admitted or verdict.reason == Reason.STALE)
+        move.moving, exploring = False, self._is_exploring(move)
         self._review(move, state, now, exploring)
         if move.ending is None:
             navigate(move, state, space, self._executor)
@@ -64,7 +67,10 @@ class Pilot:
         )
         if hindrance:
             move.hindrance = hindrance.detail
-        if not exploring:
+        move.moving = bool(action.any())
+        if lost:
+            move.hindrance = LATE
+        elif not exploring:
             self._watch_headway(move, move.reference, state, now)
         return action
 
