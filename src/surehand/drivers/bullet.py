@@ -13,6 +13,7 @@ from surehand.drivers.bullet_model import load_arm
 from surehand.drivers.bullet_servo import CompliantServo, Servo
 from surehand.drivers.bullet_tracker import BulletTracker
 from surehand.drivers.bullet_world import BulletWorld
+from surehand.kernels.load import GRAVITY
 from surehand.messages import JOINTS, Array, Grip
 from surehand.robot.arm import COMMAND_DELAY, LOAD_GYRATION, Arm
 from surehand.scene.obstacles import Scene
@@ -21,7 +22,6 @@ from surehand.scene.world import World
 LONGEST_STEP = 0.0025  # s
 FRICTION_SHARE = np.array([1, 1, 1, 1, 1 / 3, 1 / 3, 1 / 3])
 SENSOR_NOISE = np.array([[1e-5], [1e-3], [0.05]])  # standard deviations in rad, rad/s and N m
-GRAVITY = 9.81
 
 
 class BulletBackend:

@@ -55,13 +55,13 @@ class Explorer:
 
     def _plan(self, state: ArmState, speed_cap: Array, homeward: bool) -> Array:
         arm, home, amplitude = self.ground.arm, self.ground.home, self.ground.amplitude
+        cap = np.minimum(speed_cap, amplitude / BURST).astype(np.float32)[:, None]
+        if homeward:
+            return np.clip((home - state.position) / BURST, -cap[:, 0], cap[:, 0])
         ahead = self._ticks * BURSTS_AHEAD
         # The prior says where the arm goes, as a model of a few seconds' data may say anything.
         paths = _rollouts(WorldModel.prior(arm), state, ahead)
         believed = _rollouts(self.model, state, ahead) if self.model else None
-        cap = np.minimum(speed_cap, amplitude / BURST).astype(np.float32)[:, None]
-        if homeward:
-            return np.clip((home - state.position) / BURST, -cap[:, 0], cap[:, 0])
 
         def free_energy(batch: Tensor) -> Tensor:
             bursts = batch.clamp_(-1, 1).numpy().reshape(BURSTS_AHEAD, JOINTS, SAMPLES) * cap

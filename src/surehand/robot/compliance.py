@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import expm
 
+from surehand.kernels.load import GRAVITY
 from surehand.messages import JOINTS, Array
 
 STIFFNESS = np.array([600.0, 600, 600, 600, 250, 150, 50])  # N m/rad
@@ -11,7 +12,7 @@ DAMPING = TRAIL * STIFFNESS  # N m s/rad
 MAX_LEAD = 0.08  # rad of a target over the measured position, which also bounds the spring's torque
 MAX_SPEED = 0.55 * MAX_LEAD / TRAIL  # rad/s; the rest of the lead is left for loads
 # How far an undeclared load can bend each spring, rad/kg: its weight on the joint's longest lever.
-SAG = 9.81 * np.array([0.4, 0.85, 0.85, 0.6, 0.25, 0.25, 0.05]) / STIFFNESS
+SAG = GRAVITY * np.array([0.4, 0.85, 0.85, 0.6, 0.25, 0.25, 0.05]) / STIFFNESS
 SAG_SPEED = 0.2  # rad/s from which all of that is allowed for
 
 
