@@ -99,3 +99,9 @@ def test_samples_have_the_asked_spread_and_are_smooth():
     assert torch.corrcoef(samples[0])[0, 1].abs() < 0.05
     basis = coloured_basis(STEPS)
     assert (basis[1:] * basis[:-1]).sum(1).min() > 0.8
+
+
+@pytest.mark.parametrize(("promise", "iterations"), [(1e9, 1), (1e-9, 5)])
+def test_goes_on_only_if_the_first_iteration_shows_promise(promise, iterations):
+    result = Optimizer("cem", STEPS, 256, 5).minimise(distance, REST, REST + 0.5, REST[..., None], promise=promise)
+    assert result.iterations == iterations

@@ -64,11 +64,18 @@ class Optimizer:
 
     @torch.inference_mode()
     def minimise(
-        self, cost: CostFunction, mean: Tensor, spread: Tensor, seeds: Tensor, deadline: float = math.inf
+        self,
+        cost: CostFunction,
+        mean: Tensor,
+        spread: Tensor,
+        seeds: Tensor,
+        deadline: float = math.inf,
+        promise: float = -math.inf,
     ) -> Result:
         """Search around a mean sequence with a standard deviation. The (steps, actions, n) `seeds` are always tried.
 
-        Returns the best sequence that was scored. It stops early rather than pass `deadline`, on `time.monotonic`.
+        Returns the best sequence that was scored. It stops early rather than pass `deadline`, on `time.monotonic`,
+        and goes on from the first iteration only if that has beaten the first seed by a cost of `promise`.
         """
         (steps, actions), carried = mean.shape, seeds
         began = time.monotonic()
@@ -87,7 +94,8 @@ class Optimizer:
             if batch.is_cuda and deadline < math.inf:
                 torch.cuda.current_stream().synchronize()  # or the clock would time only the queueing of work
             now = time.monotonic()
-            if iteration == self._iterations or now + (now - began) / iteration > deadline:
+            futile = iteration == 1 and promise > -math.inf and float(seed_costs[0] - elite_costs[0]) < promise
+            if futile or iteration == self._iterations or now + (now - began) / iteration > deadline:
                 break
             mean, spread = self._update(mean, spread, batch, costs, elites)
             carried = elites[..., : self._kept]  # so the best so far is never lost

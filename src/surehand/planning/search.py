@@ -31,6 +31,7 @@ CONSIDERED = 96  # obstacles from which the sphere model picks the nearest
 LEAST_SPREAD = 0.01  # rad/s
 # A sample must beat the reference's own commands by this much cost, or its noise would reach the arm for nothing.
 LEAST_GAIN = 0.003
+PROMISE = LEAST_GAIN / 10  # if the first samples around a verified reference gain less, later ones do not get there
 # While exploring, these terms are the preference. The others guard the arm, at a price that no information pays.
 PREFERENCES, GUARD_SHARPNESS = ("pose", "joints", "smoothness"), 1e4
 EXPLORING_SPREAD = 0.5  # of the speed cap
@@ -111,14 +112,15 @@ class Search:
         warm_start = np.vstack([self._previous[1:], self._previous[-1:]])
         seeds = np.stack([commands, warm_start, np.zeros_like(commands)], axis=-1)
         width = EXPLORING_SPREAD * speed_cap if exploring else max(SPREAD_SHARE * np.abs(commands).max(), LEAST_SPREAD)
-        mean, spread = commands if trusted and not terms else warm_start, np.full_like(commands, width)
+        mean, promise = (commands, PROMISE) if trusted and not terms else (warm_start, -math.inf)
+        spread = np.full_like(commands, width)
         built_in, tensor = self._device.cost(objective), self._device.tensor
 
         def cost(batch: torch.Tensor) -> torch.Tensor:
             total = built_in(batch)
             return sum((term(batch) for term in terms.values()), total)
 
-        result = self._optimizer.minimise(cost, tensor(mean), tensor(spread), tensor(seeds), deadline)
+        result = self._optimizer.minimise(cost, tensor(mean), tensor(spread), tensor(seeds), deadline, promise)
         if not math.isfinite(result.cost):
             commands = np.zeros_like(commands)
         elif result.cost < float(result.seed_costs[0]) - LEAST_GAIN:
