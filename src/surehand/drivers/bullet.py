@@ -25,7 +25,7 @@ SENSOR_NOISE = np.array([[1e-5], [1e-3], [0.05]])  # standard deviations in rad,
 
 
 class BulletBackend:
-    """Its time advances only in `read`, so it runs in real time or as fast as it can."""
+    """Its time advances only in `run_to` and `read`, so it runs in real time or as fast as it can."""
 
     def __init__(self, arm: Arm, scene: Scene) -> None:
         settings = arm.settings
@@ -102,9 +102,12 @@ class BulletBackend:
         """(7,): where a named body truly is, as a position in m and a quaternion x, y, z, w."""
         return self._world.pose_of(name)
 
-    def read(self, time: float) -> Reading:
+    def run_to(self, time: float) -> None:
         for _ in range(round((time - self.time) / self._step)):
             self._run_step()
+
+    def read(self, time: float) -> Reading:
+        self.run_to(time)
         if self._world.tracked and self.tracker.is_due(self.time):
             self.tracker.look(self.time, {name: self.pose_of(name) for name in self._world.tracked})
         noise = self._arm.settings.sim.noise * SENSOR_NOISE * self._random.standard_normal((3, JOINTS))
