@@ -11,7 +11,7 @@ from hypothesis import settings  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-STARTS_PROCESSES = re.compile(r"benchmarks\.(live|franky_sim_rig)|subprocess")
+STARTS_PROCESSES = re.compile(r"benchmarks\.(live|franky_sim_rig)|subprocess|\brig\b")
 
 
 @pytest.hookimpl(tryfirst=True)

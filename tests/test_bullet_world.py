@@ -3,8 +3,8 @@
 import numpy as np
 import pinocchio as pin
 import pytest
+from ticker import Ticker
 
-from benchmarks.franky_sim_rig import Ticker
 from surehand.drivers.bullet import BulletBackend
 from surehand.errors import InputError
 from surehand.messages import Grip

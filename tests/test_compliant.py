@@ -2,8 +2,9 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from ticker import Ticker
 
-from benchmarks.franky_sim_rig import Rig, Ticker
+from benchmarks.franky_sim_rig import Rig
 from surehand.drivers.driver import Driver
 from surehand.drivers.franky_arm import FrankyBackend
 from surehand.errors import InputError

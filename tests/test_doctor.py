@@ -89,8 +89,8 @@ def test_a_plain_kernel_passes_only_for_a_rehearsal(rig, examine, tmp_path, monk
 @pytest.mark.parametrize(
     ("fault", "robot", "subject", "remedy"),
     [
-        (Rig.user_stop, "fr3", "robot mode", "release"),
-        (Rig.reflex, "fr3", "robot mode", "cartesian_reflex"),
+        (lambda rig: rig.user_stop(), "fr3", "robot mode", "release"),
+        (lambda rig: rig.reflex(), "fr3", "robot mode", "cartesian_reflex"),
         (lambda rig: rig.set_server_version(7), "fr3", "connection", "by-robot-server-version/7/"),
         (lambda rig: None, "panda", "robot model", "robot:=fr3"),
     ],

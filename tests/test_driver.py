@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ticker import Ticker
 
-from benchmarks.franky_sim_rig import Rig, Ticker
+from benchmarks.franky_sim_rig import Rig
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.driver import Driver
 from surehand.drivers.franky_arm import FrankyBackend

@@ -11,8 +11,9 @@ from pathlib import Path
 import franky
 import numpy as np
 import pytest
+from ticker import Ticker
 
-from benchmarks.franky_sim_rig import Rig, Ticker, free_address, hardware_settings
+from benchmarks.franky_sim_rig import Rig, free_address, hardware_settings
 from surehand.doctor import REALTIME_FLAG
 from surehand.drivers import franky_arm
 from surehand.drivers.franky_arm import FrankyBackend
@@ -221,7 +222,7 @@ def test_recovery_fails_while_the_user_stop_is_pressed(rig, connect):
     assert "user stop" in wait_for_fault(loop, VELOCITY)
     loop.backend.recover()
     assert "user stop" in loop.run(0.5).fault
-    rig.user_stop(pressed=False)
+    rig.user_stop(False)
     assert_latched(rig, loop)
     recover(loop)
     get_moving(loop)
