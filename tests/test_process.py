@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from surehand.learning.gaussian_process import Process, condition, fit_process
+from surehand.learning.gaussian_process import Process, fit_process
 from surehand.models.moments import Gaussian, Sines, match_moments, propagate_moments, through_sines, through_update
-from surehand.models.process import Posterior, leanings, pack_posterior
+from surehand.models.process import Posterior, condition, leanings, pack_posterior
 from surehand.planning.objective import Rollouts
 
 NO_LINE = np.zeros((3, 2)), np.zeros(2)

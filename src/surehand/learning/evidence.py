@@ -1,6 +1,7 @@
 """Tunes a Gaussian process that is the whole dynamics, from as few as ten rows, quickly enough to do between steps.
 
 Each output is a sparse line plus a squared-exponential part plus noise. The outputs share only the length scales.
+`gaussian_process` fits another model: the residual of a given line, on thousands of rows, with learned points.
 """
 
 from dataclasses import dataclass
@@ -8,12 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
 
-from surehand.learning.gaussian_process import condition
 from surehand.learning.train import standardised
 from surehand.messages import Array
-from surehand.models.process import Posterior
+from surehand.models.process import Posterior, condition, radial
 
 MOST_TUNING_ROWS, ITERATIONS = 200, 40
 # The Gaussian prior on each logarithm, as a median, a deviation and bounds, for data scaled to unit variance.
@@ -64,25 +63,25 @@ class Evidence:
     def __call__(self, logarithms: Array) -> tuple[float, Array, Array]:
         """Minus the log of evidence times prior, its gradient, and the most probable (inputs + 1, outputs) line."""
         (lengths, signal, noise, slopes), x, count = self.split(logarithms), self._x, len(self._x)
-        radial = np.exp(self._gaps @ (-0.5 / lengths**2)).reshape(count, count)
+        kernel = np.exp(self._gaps @ (-0.5 / lengths**2)).reshape(count, count)
         surprise = (logarithms - self.start) / self._deviation
-        loss, by_radial, by_outputs, line = surprise @ surprise, np.zeros_like(radial), [], []
+        loss, by_kernel, by_outputs, line = surprise @ surprise, np.zeros_like(kernel), [], []
         for y, own_signal, own_noise, own_slopes in zip(self._y.T, signal, noise, slopes, strict=True):
-            covariance = own_signal * radial + (x * own_slopes) @ x.T + (own_noise + JITTER) * np.eye(count)
+            covariance = own_signal * kernel + (x * own_slopes) @ x.T + (own_noise + JITTER) * np.eye(count)
             factor = np.linalg.cholesky(covariance)
             inverse = lapack.dtrtri(factor, lower=True)[0]
             inverse = inverse.T @ inverse
             solved = inverse @ y
             loss += y @ solved + 2 * np.log(factor.diagonal()).sum()
             by_covariance = inverse - np.outer(solved, solved)
-            by_signal, by_noise = own_signal * by_covariance * radial, own_noise * by_covariance.trace()
-            by_radial += by_signal
+            by_signal, by_noise = own_signal * by_covariance * kernel, own_noise * by_covariance.trace()
+            by_kernel += by_signal
             by_outputs.append(
                 [by_signal.sum() + by_noise, by_noise, *(own_slopes * (by_covariance @ x * x).sum(axis=0))]
             )
             line.append(own_slopes * (solved @ x))
         table = np.array(by_outputs)
-        gradient = np.r_[by_radial.ravel() @ self._gaps / lengths**2, table[:, :2].T.ravel(), table[:, 2:].ravel()]
+        gradient = np.r_[by_kernel.ravel() @ self._gaps / lengths**2, table[:, :2].T.ravel(), table[:, 2:].ravel()]
         return loss / 2, gradient / 2 + surprise / self._deviation, np.transpose(line)
 
 
@@ -111,7 +110,7 @@ def _spread_out(z: Array, most: int) -> Array:
     chosen: list[int] = []
     while len(chosen) < most and unexplained.max() > NOTHING_NEW:
         row = int(unexplained.argmax())
-        new = np.exp(-0.5 * cdist(z[row, None], z, "sqeuclidean")[0]) - factor[:, row] @ factor
+        new = radial(z[row, None], z)[0] - factor[:, row] @ factor
         factor[len(chosen)] = new / np.sqrt(unexplained[row])
         unexplained -= factor[len(chosen)] ** 2
         chosen.append(row)

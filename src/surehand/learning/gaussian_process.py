@@ -4,20 +4,17 @@ import gpytorch
 import numpy as np
 import torch
 from gpytorch.constraints import Interval
-from scipy.linalg import solve_triangular
-from scipy.spatial.distance import cdist
 from torch import Tensor
 from tqdm import trange
 
 from surehand.learning.linear import whitened_in_turn
 from surehand.messages import Array
-from surehand.models.process import Posterior
+from surehand.models.process import Posterior, condition
 
 MOST_EXACT_ROWS, INDUCING_POINTS = 128, 64
 STEPS, LEARNING_RATE, MOST_TUNING_ROWS = 150, 0.08, 1500
 # Of outputs scaled to unit variance. The ratio of the two keeps repeated, noiseless rows well conditioned.
 NOISE_RANGE, SIGNAL_RANGE = (1e-3, 2.0), (1e-2, 10.0)
-JITTER = 1e-5  # keeps the weights small enough for the kernel's float32
 
 
 class Process(gpytorch.models.ExactGP):
@@ -79,19 +76,3 @@ def fit_process(
         signal=signal * scale**2,
         noise=np.maximum(np.square(left - fitted).mean(axis=0), (noise if exact else NOISE_RANGE[0]) * scale**2),
     )
-
-
-def condition(z: Array, targets: Array, points: Array, noise_ratio: float | Array) -> tuple[Array, Array, Array]:
-    """A `Posterior`'s weights and root given all the data, and its mean there. Exact if the points are the data.
-
-    Each output may have its own ratio of noise to signal variance. The root is then that of the least.
-    """
-    among, across = (np.exp(-0.5 * cdist(points, other, "sqeuclidean")) for other in (points, z))
-    identity = np.eye(len(points))
-    inverse = solve_triangular(np.linalg.cholesky(among + JITTER * identity), identity, lower=True)
-    features = inverse @ across
-    evidence, axes = np.linalg.eigh(features @ features.T)
-    evidence = np.maximum(evidence, 0)
-    weights = inverse.T @ axes @ (axes.T @ features @ targets / (evidence[:, None] + noise_ratio))
-    root = np.sqrt(evidence / (evidence + np.min(noise_ratio)))[:, None] * (axes.T @ inverse)
-    return weights, root, across.T @ weights

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
 from surehand.kernels.actuator import Actuator
@@ -12,6 +13,12 @@ from surehand.messages import Array
 from surehand.models.ensemble import Networks, pack
 
 PARTICLES = 5
+JITTER = 1e-5  # keeps the weights small enough for the kernel's float32
+
+
+def radial(a: Array, b: Array) -> Array:
+    """The (n, m) squared-exponential kernel between (n, inputs) and (m, inputs) points, in length scales."""
+    return np.exp(-0.5 * cdist(a, b, "sqeuclidean"))
 
 
 @dataclass(frozen=True)
@@ -46,9 +53,25 @@ class Posterior:
     def predict(self, inputs: Array) -> tuple[Array, Array]:
         """The (n, outputs) mean and epistemic variance at (n, inputs) points."""
         z = (inputs - self.centre) @ self.transform
-        k = np.exp(-0.5 * cdist(z, self.points, "sqeuclidean"))
+        k = radial(z, self.points)
         unknown = np.maximum(1 - np.square(k @ self.root.T).sum(axis=1, keepdims=True), 0)
         return z @ self.slope + self.offset + k @ self.weights, unknown * self.signal
+
+
+def condition(z: Array, targets: Array, points: Array, noise_ratio: float | Array) -> tuple[Array, Array, Array]:
+    """A `Posterior`'s weights and root given all the data, and its mean there. Exact if the points are the data.
+
+    Each output may have its own ratio of noise to signal variance. The root is then that of the least.
+    """
+    among, across = radial(points, points), radial(points, z)
+    identity = np.eye(len(points))
+    inverse = solve_triangular(np.linalg.cholesky(among + JITTER * identity), identity, lower=True)
+    features = inverse @ across
+    evidence, axes = np.linalg.eigh(features @ features.T)
+    evidence = np.maximum(evidence, 0)
+    weights = inverse.T @ axes @ (axes.T @ features @ targets / (evidence[:, None] + noise_ratio))
+    root = np.sqrt(evidence / (evidence + np.min(noise_ratio)))[:, None] * (axes.T @ inverse)
+    return weights, root, across.T @ weights
 
 
 def leanings(particles: int, outputs: int) -> Array:
