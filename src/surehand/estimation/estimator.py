@@ -3,7 +3,7 @@
 import numpy as np
 import pinocchio as pin
 
-from surehand.estimation.load import LoadFilter
+from surehand.estimation.load import LoadFilter, PayloadFit
 from surehand.estimation.objects import ObjectFilter
 from surehand.kernels.actuator import ramped
 from surehand.messages import JOINTS, ArmState, Array, Measurement
@@ -14,7 +14,7 @@ POSITION_NOISE, VELOCITY_NOISE = 1e-5, 2e-3  # rad and rad/s, standard deviation
 # Spectral densities of what the actuator's ramp does not explain: of velocity at rest, and for each rad/s of speed.
 # They are generous, so that the filter follows the sensors at once when the arm is pushed.
 DRIFT_AT_REST, DRIFT_IN_MOTION = 1e-3, 0.1
-TORQUE_FILTER_TIME, PAYLOAD_FILTER_TIME = 0.03, 0.3  # s
+TORQUE_FILTER_TIME = 0.03  # s
 
 
 class Estimator:
@@ -24,7 +24,7 @@ class Estimator:
         self._arm = arm
         self._model, self._data = arm.model, arm.model.createData()
         self._kilogram = arm.point_load(1.0)
-        self._payload_sums: Array = np.array([0.0, 1e-3])  # of a least-squares fit that forgets
+        self._payload = PayloadFit(arm.settings.period)
         self._load, self._inertial = LoadFilter(arm), np.zeros(JOINTS)
         self._noise = np.diag([POSITION_NOISE**2, VELOCITY_NOISE**2])
         self._state: ArmState | None = None
@@ -56,8 +56,7 @@ class Estimator:
         position, velocity = mean.T.copy()
         external = pin.rnea(self._model, self._data, position, velocity, acceleration) - sample.torque
         unit = -pin.rnea(self._kilogram, self._data, position, velocity, acceleration)
-        self._payload_sums *= 1 - self._arm.settings.period / PAYLOAD_FILTER_TIME
-        self._payload_sums += unit @ external, unit @ unit + 1e-3
+        self._payload.update(external, unit)
         # A torque is of one instant and an acceleration of a whole tick, so they part where the acceleration changes.
         before, self._inertial = self._inertial, pin.crba(self._model, self._data, position) @ acceleration
         self._load.update(position, external, unit, 2 * np.maximum(np.abs(before), np.abs(self._inertial)))
@@ -74,7 +73,7 @@ class Estimator:
             sample.applied,
             sample.fault,
             sample.hand,
-            float(self._payload_sums[0] / self._payload_sums[1]),
+            self._payload.mass,
             sample.lead,
             self._load.mean,
             self._load.covariance.ravel(),

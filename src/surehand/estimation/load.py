@@ -1,4 +1,4 @@
-"""A Gaussian belief about an undeclared load: its mass, and its first moment about the TCP."""
+"""An undeclared load: a quick weighing for the gate, and a Gaussian belief about its mass and first moment."""
 
 import numpy as np
 
@@ -8,13 +8,34 @@ from surehand.robot.arm import Arm
 
 PRIOR_PRECISION = np.diag(np.array([1.0, 0.1, 0.1, 0.1]) ** -2)  # from deviations in kg and kg m
 TORQUE_ERROR, ERROR_TIME = np.array([0.5, 0.5, 0.5, 0.5, 0.15, 0.15, 0.15]), 0.1  # N m, and how long one lasts in s
-MEMORY = 20.0  # s
+MEMORY, PAYLOAD_MEMORY = 20.0, 0.3  # s
 NEW_LOAD, NEW_LOAD_TIME = 0.25, 0.3  # kg unexplained, over s, that start the belief afresh
 
 
 def torque_noise(interval: float) -> Array:
     """(7,) standard deviations, N m, of torques that are sampled `interval` s apart, as if they were independent."""
     return TORQUE_ERROR * np.sqrt(max(1.0, ERROR_TIME / interval))
+
+
+class PayloadFit:
+    """The mass at the TCP that best explains the last moments' torques, by least squares.
+
+    The gate's torque check cannot use the belief, which lags a new load and then starts afresh from no mass at all.
+    """
+
+    def __init__(self, period: float) -> None:
+        self._kept = 1 - period / PAYLOAD_MEMORY
+        self._sums: Array = np.array([0.0, 1e-3])
+
+    def update(self, external: Array, kilogram: Array) -> None:
+        """Take in (7,) external torques, and those that 1 kg at the TCP would give in this motion, N m."""
+        self._sums *= self._kept
+        self._sums += kilogram @ external, kilogram @ kilogram + 1e-3
+
+    @property
+    def mass(self) -> float:
+        """In kg."""
+        return float(self._sums[0] / self._sums[1])
 
 
 class LoadFilter:
