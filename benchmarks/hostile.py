@@ -105,8 +105,7 @@ class Attacker:
         if random.random() < 0.02:
             return 3 * wanted
         acceleration, period, _ = stack.arm.actuator
-        ramp = ramped(state.ramp, state.applied, acceleration, period)[1]
-        ramp = ramped(ramp, verdict.action, acceleration, period)[1]
+        ramp = ramped(stack.arm.in_flight(state)[1], verdict.action, acceleration, period)[1]
         return ramped(ramp, wanted, acceleration, 0.99 * period)[1]
 
     def _heading(self, position: Array) -> Array:
@@ -132,10 +131,7 @@ def _take_out_the_gate(stack: Lockstep) -> None:
         verdict, command = decide(forecast, now)
         (acceleration, period, _), cap, state = stack.arm.actuator, stack.arm.speed_cap(), stack.gate.state
         # Within the limits that the driver checks for itself.
-        ramp, wanted = (
-            ramped(state.ramp, state.applied, acceleration, period)[1],
-            np.nan_to_num(forecast.proposal.action),
-        )
+        ramp, wanted = stack.arm.in_flight(state)[1], np.nan_to_num(forecast.proposal.action)
         action = ramped(ramp, wanted.clip(-cap, cap), acceleration, period)[1]
         return replace(verdict, admitted=True, action=action, speed_cap=cap), replace(command, velocity=action)
 

@@ -44,6 +44,10 @@ class Move:
     def progress(self) -> float:
         return self.reference.progress if self.reference and not self.timetable else 0.0
 
+    def explained(self, failure: str) -> str:
+        """A failure's message, with what last held the arm back."""
+        return f"{failure}: {self.hindrance}" if self.hindrance else failure
+
     def finish(self, outcome: Outcome) -> None:
         self.halt.set()
         if self.job:

@@ -18,8 +18,8 @@ LOOK_PERIOD = 0.1  # s between looks at moving obstacles
 
 def resting_place(arm: Arm, state: ArmState) -> Array:
     """Where the arm stops if the command in flight is its last."""
-    acceleration, period, lag = arm.actuator
-    travel, ramp = ramped(state.ramp, state.applied, acceleration, period)
+    acceleration, _, lag = arm.actuator
+    travel, ramp = arm.in_flight(state)
     return state.position + lag * state.ramp + travel + ramped(ramp, np.zeros(JOINTS), acceleration, 1e3)[0]
 
 

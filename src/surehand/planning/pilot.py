@@ -144,4 +144,4 @@ class Pilot:
 
 
 def _failure(code: ErrorCode, message: str, move: Move) -> Outcome:
-    return Outcome(code, f"{message}: {move.hindrance}" if move.hindrance else message)
+    return Outcome(code, move.explained(message))

@@ -17,7 +17,8 @@ from surehand.planning.navigator import resting_place
 from surehand.planning.pilot import CAP_SHARE, Pilot, at_rest
 from surehand.planning.policies import PolicyCommand
 from surehand.planning.pushing.checks import require_closed_fingers
-from surehand.planning.pushing.push import Moment, Play, Push
+from surehand.planning.pushing.play import Play
+from surehand.planning.pushing.push import Moment, Push
 from surehand.planning.query import Query
 from surehand.planning.references import Course, Timetable
 from surehand.planning.streams import STREAM_TOLERANCES, PoseStream

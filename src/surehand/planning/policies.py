@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from surehand.errors import InputError
-from surehand.kernels.actuator import ramped
 from surehand.kernels.follow import ease
 from surehand.kernels.kinematics import tcp_jacobian
 from surehand.messages import JOINTS, ArmState, Array
@@ -67,7 +66,7 @@ def joint_trajectory(arm: Arm, trajectory: Trajectory, state: ArmState) -> Polic
 def action_for(command: PolicyCommand, space: FreeSpace, state: ArmState, speed_cap: Array) -> Array:
     """The command ramped, capped, and slowed near joint limits. A wanted velocity of zero is a full stop."""
     arm = space.arm
-    travel, ramp = ramped(state.ramp, state.applied, arm.actuator.acceleration, arm.actuator.period)
+    travel, ramp = arm.in_flight(state)
     start = np.array([state.position + travel, ramp, ramp])
     wanted = command.wanted(start, speed_cap)
     return ease(arm.actuator, arm.limits, space.packed, speed_cap, start, wanted) if wanted.any() else np.zeros(JOINTS)

@@ -9,11 +9,11 @@ from surehand.kernels.follow import CHANGE_SHARE
 from surehand.messages import JOINTS, ArmState, Array, Reason
 from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.models.forecaster import stopping_actions
-from surehand.safety.space import Finding
+from surehand.safety.space import ADMITTED, Finding
 from surehand.safety.tube import TubeCheck
 
 BOUND_HEADROOM = 1.25  # the gate's multiplier may rise before it sees the proposal
-VETOES = frozenset(Reason) - {Reason.CLEAR, Reason.ESCAPE}
+VETOES = frozenset(Reason) - ADMITTED
 SHARES = (1.0, 0.7, 0.45, 0.25, 0.1, 0.03)  # of the way from braking to the wanted action
 
 
@@ -29,7 +29,7 @@ def shielded(
     """The action nearest the wanted one, towards braking, that the gate would not veto for a heeded reason, and why."""
     arm = check.space.arm
     acceleration, period, _ = arm.actuator
-    ramp = ramped(state.ramp, state.applied, acceleration, period)[1]
+    ramp = arm.in_flight(state)[1]
     braking = ramped(ramp, np.zeros(JOINTS), acceleration, CHANGE_SHARE * period)[1]
     obstacle = None
     for share in SHARES:

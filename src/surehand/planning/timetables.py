@@ -8,11 +8,11 @@ from surehand.errors import ErrorCode, InputError
 from surehand.kernels.clearance import sweep
 from surehand.kernels.envelope import hand_shares
 from surehand.kernels.follow import HAND_SHARE
-from surehand.kernels.kinematics import tcp_poses
 from surehand.messages import Array
 from surehand.planning.cartesian import joint_path
 from surehand.planning.targets import Targets
 from surehand.robot.arm import Arm
+from surehand.robot.tcp import tcp_pose
 from surehand.safety.space import FreeSpace
 from surehand.safety.tube import NO_ROOM
 from surehand.scene.goals import Goal
@@ -50,7 +50,7 @@ def joint_table(arm: Arm, trajectory: Trajectory, position: Array, velocity: Arr
 
 
 def _pose_table(arm: Arm, trajectory: Trajectory, present: Array) -> Array:
-    here = tcp_poses(arm.chain, present[None])[0]
+    here = tcp_pose(arm, present)
     times, points = _knots(trajectory, "position", here[:, 3])
     turns = Rotation.from_quat(_knots(trajectory, "orientation", Rotation.from_matrix(here[:, :3]).as_quat())[1])
     eased = _sample(arm, times, times[:, None])[:, 0].clip(0, times[-1])

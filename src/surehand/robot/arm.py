@@ -7,9 +7,9 @@ import numpy as np
 import pinocchio as pin
 
 from surehand.errors import InputError
-from surehand.kernels.actuator import Actuator
+from surehand.kernels.actuator import Actuator, ramped
 from surehand.kernels.limits import Limits
-from surehand.messages import HAND_OPEN, JOINTS, Array
+from surehand.messages import HAND_OPEN, JOINTS, ArmState, Array
 from surehand.robot.compliance import MAX_SPEED, TRAIL, spring_step
 from surehand.robot.description import urdf
 from surehand.robot.limits import robot_spec
@@ -48,6 +48,10 @@ class Arm:
         )
         self.window = settings.ticks(settings.gate.window)
         self.hold = settings.ticks(settings.dead_man)
+
+    def in_flight(self, state: ArmState) -> tuple[Array, Array]:
+        """The ramp's (7,) travel, rad, and velocity, rad/s, once the command in flight has had its tick."""
+        return ramped(state.ramp, state.applied, self.actuator.acceleration, self.actuator.period)
 
     def speed_cap(self, share: float = 1.0) -> Array:
         """The fastest command, rad/s: within a share of the velocity limits, and able to stop inside a window."""

@@ -2,25 +2,24 @@
 
 import math
 import secrets
-from collections import deque
 
 import numpy as np
 
 from surehand.errors import ErrorCode, InputError, Outcome
 from surehand.estimation.history import History
 from surehand.messages import JOINTS, ArmState, Array, Command, Forecast, Grip, Prediction, Reason, Verdict
-from surehand.models.forecaster import stopping_actions
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import Calibration, remedy
 from surehand.safety.hand import GripMove, Hand, HandGoal
 from surehand.safety.live_scene import LiveScene
 from surehand.safety.score import is_moving, score
-from surehand.safety.space import Finding
+from surehand.safety.soundness import is_sound, unsoundness
+from surehand.safety.space import ADMITTED, Finding
 from surehand.safety.trust import Trust
-from surehand.safety.tube import Tube, TubeCheck, warm_up
+from surehand.safety.tube import CLEAR, TubeCheck, warm_up
+from surehand.safety.watch import Watch
 from surehand.scene.obstacles import Scene
 
-CONTACT_TICKS = 2
 STOP: Array = np.zeros(JOINTS)
 
 
@@ -38,11 +37,10 @@ class Gate:
         self.scene = LiveScene(arm, scene)
         self.hand = Hand(arm, self.scene)
         self._history = History(arm.window)
-        self._admitted: deque[Tube] = deque(maxlen=2)
+        self._watch = Watch(arm)
         self._model: str | None = None
         self._decided = True
-        self._left_tube = False
-        self._contact_ticks = self._ticks_unlatched = 0
+        self._ticks_unlatched = 0
         self._state_time = 0.0
         self._forecast_time: float | None = None  # None until forecasts flow, and again once they have ceased
         self._motion_time = -math.inf
@@ -80,7 +78,11 @@ class Gate:
             if self.scene.space.layout.has_movers:
                 self.scene.set_world(self.scene.world.retimed(self.time_of(last), self.time_of(state)))
         self._state_time, self._decided = now, False
-        self._watch(state)
+        self._watch.observe(state)
+        if state.fault:
+            self._set_latch(Reason.FAULT, state.fault)
+        if self._watch.contact:
+            self._set_latch(Reason.CONTACT, self._watch.contact)
         self.hand.observe(state)
         return missed
 
@@ -88,25 +90,6 @@ class Gate:
         flaw = self.trust.flaw(self._model)
         finding = _fault(Reason.UNCALIBRATED, flaw) if flaw else _fault(Reason.STALE, "no forecast came in time")
         return self._verdict(state, self.latch or finding, STOP)
-
-    def _watch(self, state: ArmState) -> None:
-        if state.fault:
-            self._set_latch(Reason.FAULT, state.fault)
-        overload = np.abs(state.external_torque) / self._arm.settings.gate.contact_torque
-        self._contact_ticks = self._contact_ticks + 1 if overload.max() > 1 else 0
-        if self._contact_ticks >= CONTACT_TICKS:
-            joint = int(overload.argmax())
-            name, torque = self._arm.joint_names[joint], abs(state.external_torque[joint])
-            self._set_latch(Reason.CONTACT, f"unexpected contact or load: {torque:.1f} N m on {name}")
-        self._left_tube = any(
-            tube.state.session == state.session
-            and (ticks := state.tick - tube.state.tick) <= 2
-            and not tube.holds(state.position, ticks)
-            for tube in self._admitted
-        )
-        # A tube says nothing more once its action was not the one applied.
-        if self._admitted and not np.array_equal(self._admitted[-1].action, state.applied):
-            self._admitted.clear()
 
     def poll(self, now: float) -> None:
         """Notice that states or forecasts have ceased."""
@@ -146,7 +129,7 @@ class Gate:
         """Clear the latch, or return why it must stay. Only a move asked for afterwards can start the arm."""
         if self.state and self.state.fault:
             return self.state.fault
-        if self._contact_ticks >= CONTACT_TICKS:
+        if self._watch.contact:
             return "the contact or load is still there"
         if self.latch:
             self.latch, self._motion_time = None, -math.inf
@@ -178,7 +161,7 @@ class Gate:
     def _adapt(self, past: Prediction) -> None:
         window, trust = self._history.window(), self.trust
         self._ticks_unlatched = 0 if self.latch else self._ticks_unlatched + 1
-        if window and _is_sound(past, window.actions) and self._ticks_unlatched >= self._arm.window:
+        if window and is_sound(past, window.actions) and self._ticks_unlatched >= self._arm.window:
             excess = score(window, past, self._arm.settings.period) / trust.calibrated_bound
             trust.adaptation.update(excess, is_moving(window))
         if trust.adaptation.exhausted:
@@ -186,31 +169,19 @@ class Gate:
 
     def _refusal(self, state: ArmState, forecast: Forecast, now: float) -> Finding | None:
         """Step 5: fail closed on anything stale, missing, non-finite or mismatched."""
-        action = forecast.proposal.action
         if flaw := self.trust.flaw(forecast.model):
             return _fault(Reason.UNCALIBRATED, flaw)
-        values = (state.position, state.velocity, state.ramp, state.applied, state.lead, state.external_torque)
-        if not (
-            np.isfinite(values).all()
-            and math.isfinite(state.payload)
-            and all(np.isfinite(each.pose).all() for each in state.objects)
-            and np.isfinite(state.covariance).all()
-            and (state.covariance[:, 0, 0] >= 0).all()
-        ):
-            return _fault(Reason.INVALID, "the state is not finite")
-        if not np.isfinite(action).all():
-            return _fault(Reason.INVALID, "the proposed action is not finite")
-        if not _is_sound(forecast.future, stopping_actions(self._arm, state, action)):
-            return _fault(Reason.INVALID, "the forecast is not finite, or is for other actions")
+        if cause := unsoundness(self._arm, state, forecast):
+            return _fault(Reason.INVALID, cause)
         if now - self._state_time > self._arm.settings.dead_man:
             return _fault(Reason.STALE, "the state is older than the dead-man time")
-        if action.any() and forecast.proposal.epoch != self.epoch:
+        if forecast.proposal.action.any() and forecast.proposal.epoch != self.epoch:
             return _fault(Reason.STALE, "this move began before the last stop, fault or restart")
         if silence := self.scene.stale(now):
             return _fault(Reason.STALE_SCENE, silence)
         if (held := self.scene.world.held) and held.mass > (most := self._arm.settings.gate.max_payload):
             return _fault(Reason.INVALID, f"{held.name!r} is heavier than gate.max_payload, {most:g} kg; let go of it")
-        if self._left_tube:
+        if self._watch.left_tube:
             return _fault(Reason.LEFT_TUBE, "the arm left the tube that was admitted")
         return None
 
@@ -220,15 +191,15 @@ class Gate:
         tube = check.build(state, action, forecast.future, self.trust.bound)
         tightest = check.tightest(tube)
         # A stop is what a veto would command, so it is always admitted.
-        finding = check.judge(tube, self.trust.speed_cap) if action.any() else Finding(Reason.CLEAR, 0.0, "")
-        if finding.reason in (Reason.CLEAR, Reason.ESCAPE):
-            self._admitted.append(tube)
+        finding = check.judge(tube, self.trust.speed_cap) if action.any() else CLEAR
+        if finding.reason in ADMITTED:
+            self._watch.admit(tube)
             return Finding(finding.reason, tightest.slack, finding.detail or tightest.detail)
         breaks_geometry = finding.reason not in (Reason.VELOCITY, Reason.ACCELERATION, Reason.TORQUE)
         return tightest if breaks_geometry and tightest.slack < finding.slack else finding
 
     def _verdict(self, state: ArmState, finding: Finding, proposed: Array) -> Verdict:
-        admitted, trust = finding.reason in (Reason.CLEAR, Reason.ESCAPE), self.trust
+        admitted, trust = finding.reason in ADMITTED, self.trust
         return Verdict(
             session=state.session,
             tick=state.tick,
@@ -252,12 +223,3 @@ class Gate:
 
 def _fault(reason: Reason, detail: str) -> Finding:
     return Finding(reason, math.nan, detail)
-
-
-def _is_sound(prediction: Prediction, actions: Array) -> bool:
-    parts = (prediction.mean, prediction.aleatoric, prediction.epistemic)
-    return (
-        np.array_equal(prediction.actions, actions)
-        and all(part.shape == actions.shape for part in parts)
-        and bool(np.isfinite(parts).all() and np.min(parts[1:]) >= 0)
-    )

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from surehand.drivers.hand import MAX_FORCE
 from surehand.errors import ErrorCode, InputError, Outcome
-from surehand.kernels.kinematics import tcp_poses
 from surehand.messages import HAND_OPEN, ArmState, Grip, HandState
 from surehand.robot.arm import Arm
+from surehand.robot.tcp import hand_pose
 from surehand.safety.live_scene import LiveScene
 from surehand.scene.layout import half_size
 from surehand.scene.world import placement
@@ -76,10 +76,10 @@ class Hand:
             elif move.ticks > self._arm.settings.ticks(LONGEST_GRIP):
                 self.halt(Outcome(ErrorCode.TIMEOUT, f"the fingers did not settle within {LONGEST_GRIP:g} s"))
         elif world.held and not hand.grasping:  # it has slipped out
-            self._scene.set_world(world.let_go(self._hand_pose(state)))
+            self._scene.set_world(world.let_go(hand_pose(self._arm, state.position)))
 
     def _settle(self, move: GripMove, state: ArmState) -> Outcome:
-        world, pose = self._scene.world, self._hand_pose(state)
+        world, pose = self._scene.world, hand_pose(self._arm, state.position)
         try:
             if world.held and not state.hand.grasping:
                 self._scene.set_world(world.let_go(pose))
@@ -90,10 +90,6 @@ class Hand:
             return Outcome(error.code, str(error))
         move.held = self._scene.world.held.name if self._scene.world.held else ""
         return Outcome(ErrorCode.HAND_FAILED, state.hand.error) if state.hand.error else Outcome(ErrorCode.SUCCESS)
-
-    def _hand_pose(self, state: ArmState) -> pin.SE3:
-        tcp = tcp_poses(self._arm.chain, state.position[None])[0]
-        return pin.SE3(tcp[:, :3], tcp[:, 3] - tcp[:, :3] @ self._arm.settings.tool.offset)
 
     def _between_the_fingers(self, hand: pin.SE3, state: ArmState) -> str:
         """The nearest loose object. A fixed one stays an obstacle, however hard it is gripped."""

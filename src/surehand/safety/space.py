@@ -23,6 +23,7 @@ WIDE_MARGIN, WIDE_JOINT_MARGIN = 0.03, 0.1
 WRIST_MARGIN, WRIST_SHARE = 0.002, 0.2
 FINGER_TREMBLE = 0.00025  # m
 NO_SLACKS = np.empty(0)
+ADMITTED = frozenset({Reason.CLEAR, Reason.ESCAPE})  # every other reason is a veto
 
 
 @dataclass(frozen=True)

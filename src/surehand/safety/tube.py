@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from surehand.kernels.actuator import ramped
 from surehand.kernels.clearance import Room, sweep, tightest_row
 from surehand.kernels.envelope import ACTION_ROW, HAND_LINEAR, ROWS, STOP_ROWS, Braking, envelope, worst_speed
 from surehand.messages import JOINTS, ArmState, Array, Prediction, Reason
@@ -104,7 +103,7 @@ class TubeCheck:
 
     def _too_sudden(self, tube: Tube, speed_cap: Array) -> Finding | None:
         acceleration, period, _ = self._arm.actuator
-        ramp = ramped(tube.state.ramp, tube.state.applied, acceleration, period)[1]
+        ramp = self._arm.in_flight(tube.state)[1]
         # When the cap has just fallen below the arm's speed, slowing down is allowed.
         slowing = (np.abs(tube.action) <= np.abs(ramp)).all() and (
             np.abs(tube.action - ramp) > 0.5 * acceleration * period

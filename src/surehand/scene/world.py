@@ -86,13 +86,14 @@ def placement(obstacle: Obstacle) -> pin.SE3:
 
 
 def placed(obstacle: Obstacle, pose: pin.SE3) -> Obstacle:
-    numbers = tuple(pin.SE3ToXYZQUAT(pose).tolist())
-    return obstacle.model_copy(update={"position": numbers[:3], "orientation": numbers[3:]})
+    return _at(obstacle, tuple(pin.SE3ToXYZQUAT(pose).tolist()))
 
 
 def seen(obstacle: Obstacle, poses: Poses) -> Obstacle:
-    if not (obstacle.tracked and (numbers := poses.get(obstacle.name))):
-        return obstacle
+    return _at(obstacle, poses[obstacle.name]) if obstacle.tracked and obstacle.name in poses else obstacle
+
+
+def _at(obstacle: Obstacle, numbers: tuple[float, ...]) -> Obstacle:
     return obstacle.model_copy(update={"position": numbers[:3], "orientation": numbers[3:]})
 
 

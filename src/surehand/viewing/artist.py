@@ -8,7 +8,7 @@ import pinocchio as pin
 from surehand.kernels.kinematics import tcp_jacobian
 from surehand.messages import ArmState, Array, Forecast, Intent, Reason, Verdict
 from surehand.robot.arm import Arm
-from surehand.robot.tcp import tcp_numbers, tcp_path
+from surehand.robot.tcp import hand_pose, tcp_path
 from surehand.safety.space import FreeSpace
 from surehand.safety.tube import Tube, TubeCheck
 from surehand.scene.obstacles import Scene
@@ -70,9 +70,7 @@ class Artist:
         elapsed = state.tick * arm.settings.period - world.time
         shapes: list[Shape] = [Solid(moved(each, elapsed), TAN if each.mass else GREY) for each in world.scene]
         if world.held:
-            tcp = pin.XYZQUATToSE3(tcp_numbers(arm, state.position))
-            hand = tcp * pin.SE3(np.eye(3), -np.array(arm.settings.tool.offset))
-            shapes.append(Solid(placed(world.held, hand * placement(world.held)), TAN))
+            shapes.append(Solid(placed(world.held, hand_pose(arm, state.position) * placement(world.held)), TAN))
         return shapes + _voxels(self.cloud)
 
     def _tube(self, state: ArmState, verdict: Verdict, forecast: Forecast | None) -> Tube | None:

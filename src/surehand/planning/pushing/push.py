@@ -1,4 +1,4 @@
-"""A move that pushes an object, stroke after stroke: to a goal, or at play so that a model can be learned."""
+"""A move that pushes an object, stroke after stroke, to a goal."""
 
 import math
 from collections.abc import Callable, Generator, Mapping
@@ -19,9 +19,10 @@ from surehand.planning.pushing import checks
 from surehand.planning.pushing.ground import Ground
 from surehand.planning.pushing.starts import best_start
 from surehand.planning.pushing.stroke import Stroke
-from surehand.planning.pushing.subject import Subject, placing_of, tcp_force, tcp_pose
-from surehand.planning.pushing.tactics import AtPlay, Tactics, ToGoal
+from surehand.planning.pushing.subject import Subject, placing_of, tcp_force
+from surehand.planning.pushing.tactics import Tactics, ToGoal
 from surehand.planning.targets import GoalError
+from surehand.robot.tcp import tcp_pose
 from surehand.safety.space import FreeSpace
 from surehand.scene.goals import Goal
 
@@ -131,14 +132,14 @@ class Push(Move):
 
     @property
     def _tcp(self) -> Array:
-        return tcp_pose(self._arm, self._moment.state)
+        return tcp_pose(self._arm, self._moment.state.position)
 
     @property
     def _placing(self) -> Placing:
         return placing_of(self._seen.pose, self._tcp)
 
     def _failure(self, code: ErrorCode, message: str) -> InputError:
-        return InputError(f"{message}: {self.hindrance}" if self.hindrance else message, code)
+        return InputError(self.explained(message), code)
 
     def _run(self) -> Actions[None]:
         while not checks.was_seen(self._moment.state, self._thing.name):
@@ -174,10 +175,13 @@ class Push(Move):
                 yield STOP
         return self.error.share(self.goal) <= 1
 
-    def _leave(self, subject: Subject) -> Actions[None]:
-        """Get clear of an object, backing off where there is room to."""
+    def _come_to_rest(self) -> Actions[None]:
         while not at_rest(self._moment.state):
             yield STOP
+
+    def _leave(self, subject: Subject) -> Actions[None]:
+        """Get clear of an object, backing off where there is room to."""
+        yield from self._come_to_rest()
         for backing in (True, False):
             goal = subject.clear_of(self._tcp, backing)
             if goal is None or (yield from self._go(goal, subject.thing.name)):
@@ -241,39 +245,7 @@ class Push(Move):
 
     def _look_from_rest(self) -> Actions[None]:
         """Stop, and wait for a pose that was taken since."""
-        while not at_rest(self._moment.state):
-            yield STOP
+        yield from self._come_to_rest()
         rested = self._moment.state.tick * self._arm.settings.period
         while self._seen.time < rested:
             yield STOP
-
-
-class Play(Push):
-    """Pushes the object about, around where it stands, until the time is up."""
-
-    def __init__(self, name: str, seconds: float, executor: Executor) -> None:
-        super().__init__(Goal(object=name, position=(0, 0, 0)), seconds, executor)
-        self._left, self._last = 0.0, 0j
-
-    def _tactics_with(self, models: Mapping[str, StoredObject]) -> Tactics:
-        return AtPlay(self._arm.settings.seed)
-
-    def _aim(self, subject: Subject) -> None:
-        self.goal = self.goal.model_copy(update={"position": tuple(subject.pose[:3].tolist())})
-        self._last = subject.centre
-
-    @property
-    def progress(self) -> float:
-        return min(1.0, self.ticks / self._arm.settings.ticks(self.timeout)) if self.ticks else 0.0
-
-    def _run_out_of_time(self) -> None:
-        """That is how play ends, once the hand is clear."""
-
-    def _measure(self, ground: Ground) -> None:
-        """Any motion of the object, beyond the tracker's noise, is headway."""
-        if (moved := abs(self._placing.centre - self._last)) > 5 * self._arm.settings.tracker.noise:
-            self._left, self._last = self._left - moved, self._placing.centre
-
-    def _is_done(self) -> Actions[bool]:
-        yield STOP
-        return self._is_late

@@ -7,8 +7,9 @@ from surehand.messages import ArmState, Array
 from surehand.planning.guide import Guide
 from surehand.planning.pushing.checks import unhindered
 from surehand.planning.pushing.ground import Ground
-from surehand.planning.pushing.subject import Subject, placing_of, pointing_down, tcp_pose
+from surehand.planning.pushing.subject import Subject, placing_of, pointing_down
 from surehand.planning.pushing.tactics import Tactics
+from surehand.robot.tcp import tcp_pose
 from surehand.safety.space import FreeSpace
 from surehand.scene.goals import Goal
 
@@ -21,7 +22,7 @@ def best_start(
     space: FreeSpace, state: ArmState, subject: Subject, ground: Ground, tactics: Tactics, tried: list[complex]
 ) -> tuple[Goal, Goal]:
     """The hand's goals above and beside the object, at the start that the tactics expect most of and that has room."""
-    present = placing_of(subject.pose, tcp_pose(space.arm, state))
+    present = placing_of(subject.pose, tcp_pose(space.arm, state.position))
     starts, causes = subject.starts(present.axis), []
     repeats = (np.abs(starts.hand[:, None] - np.array(tried)) < TRIED_RADIUS).sum(axis=1)
     guide = Guide(space.but(horizon=None, touchable=""))

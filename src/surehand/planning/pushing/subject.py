@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from surehand.errors import ErrorCode, InputError
-from surehand.kernels.kinematics import tcp_jacobian, tcp_poses
+from surehand.kernels.kinematics import tcp_jacobian
 from surehand.messages import JOINTS, ArmState, Array
 from surehand.models.pushed import Outline, Placing, Points
 from surehand.robot.arm import Arm
@@ -28,11 +28,6 @@ def placing_of(pose: Array, tcp: Array) -> Placing:
     x, y, z, w = pose[3:]
     axis, facing = complex(1 - 2 * (y * y + z * z), 2 * (x * y + z * w)), complex(*tcp[:2, 0])
     return Placing(complex(*pose[:2]), np.exp(1j * np.angle(axis)), complex(*tcp[:2, 3]), np.exp(1j * np.angle(facing)))
-
-
-def tcp_pose(arm: Arm, state: ArmState) -> Array:
-    """(3, 4)."""
-    return tcp_poses(arm.chain, state.position[None])[0]
 
 
 def tcp_force(arm: Arm, state: ArmState) -> Array:
