@@ -13,6 +13,7 @@ from surehand.messages import Proposal, Reason
 from surehand.planning import policies
 from surehand.runtime.lockstep import Lockstep
 from surehand.safety.calibration import load_calibration
+from surehand.safety.trust import TRIAL_PAUSE
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.settings import READY, Settings
@@ -104,6 +105,7 @@ TAMPERINGS = {
         lambda f: replace(f, future=replace(f.future, epistemic=f.future.epistemic - 1)),
         Reason.INVALID,
     ),
+    "nan past": (lambda f: replace(f, past=replace(f.future, mean=f.future.mean * np.nan)), Reason.INVALID),
     "short": (lambda f: replace(f, future=replace(f.future, mean=f.future.mean[:3])), Reason.INVALID),
     "other action": (lambda f: replace(f, proposal=replace(f.proposal, action=-NUDGE)), Reason.INVALID),
     "other model": (lambda f: replace(f, model="another"), Reason.UNCALIBRATED),
@@ -152,6 +154,17 @@ def test_commissioning_is_slow_and_keeps_wide_margins():
         ticks = drive(stack, 40 * NUDGE, 150)
         assert max(tick.state.applied[0] for tick in ticks) == pytest.approx(0.15 * 2.175, rel=0.05)
         assert 0.03 < Referee(stack.arm, WALL, itself=False).clearance(stack.backend.position) < 0.06
+
+
+def test_a_commissioning_stages_extra_speed_lapses_once_nobody_uses_it():
+    with Lockstep(Settings(commission=True), Scene()) as stack:
+        slow, pause = stack.step().verdict.speed_cap, stack.arm.settings.ticks(TRIAL_PAUSE)
+        steps(stack, pause)
+        stack.gate.adopt(load_calibration(Settings()).model_copy(update={"speed": 0.2}), trial=True)
+        assert steps(stack, pause)[-1].verdict.speed_cap == pytest.approx(2 * slow)
+        stack.step(NUDGE)
+        assert steps(stack, pause)[-1].verdict.speed_cap == pytest.approx(2 * slow)
+        assert steps(stack, 2)[-1].verdict.speed_cap == pytest.approx(slow)
 
 
 def test_a_calibration_cannot_be_swapped_outside_commissioning(stack):

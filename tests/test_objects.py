@@ -14,6 +14,7 @@ from surehand.scene.goals import Goal
 from surehand.scene.obstacles import MAX_TRACKED, Obstacle, Scene
 from surehand.scene.world import World
 from surehand.settings import READY, Settings
+from surehand.viewing.artist import Artist
 
 HOME, LEVEL, DOWN = (0.5, 0.0, 0.02), (0, 0, 0, 1), (1, 0, 0, 0)
 CUBE = {"name": "part", "box": {"size": (0.04, 0.04, 0.04)}, "position": HOME, "mass": 0.2, "tracked": True}
@@ -48,6 +49,15 @@ def test_a_jump_is_believed_only_if_it_lasts(arm, jump):
         assert np.array_equal(doubted.pose, before.pose) and doubted.time == before.time and "jump" in doubted.flaw
     believed = [watch.see(*jump) for _ in range(CONFIRMATIONS - 1)][-1]
     assert believed.jumps == 1 and not believed.flaw and not np.allclose(believed.pose, before.pose, atol=0.05)
+
+
+def test_an_object_that_the_scene_turns_starts_again(arm):
+    watch = Watch(arm)
+    seen = watch.see(HOME)
+    watch.filter.set_scene(Scene.parse({"scene": [CUBE]}))
+    assert watch.filter.states[0] is seen
+    watch.filter.set_scene(Scene.parse({"scene": [CUBE | {"orientation": (0, 0, 1, 0)}]}))
+    assert watch.filter.states[0].time == -math.inf and watch.filter.states[0].pose[5] == 1
 
 
 def test_a_cylinder_may_be_seen_with_any_spin(arm):
@@ -115,3 +125,42 @@ def test_the_simulator_shifts_the_centre_of_mass_and_not_the_shape(offset, stays
         assert stack.backend.pose_of("part")[:3] == pytest.approx((0.5, 0, 0.12), abs=1e-6)
         stack.backend.read(0.6)
         assert (stack.backend.pose_of("part")[2] > 0.11) == stays
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_a_silent_tracker_is_reported_and_stops_the_arm_if_it_is_required(required):
+    cause, nudge = "no usable pose has come on scene/objects/part for 1 s", np.full(7, 0.01)
+    with Lockstep(Settings(tracker={"required": required}), Scene.parse({"scene": [CUBE]})) as stack:
+        assert stack.step(nudge).verdict.admitted != required  # no pose has come yet
+        assert stack.move_to(Goal(joints=(0.2, *READY[1:]))).outcome.code == ErrorCode.SUCCESS
+        assert not stack.gate.scene.lost_object(stack.gate.state)
+
+        stack.backend.tracker.arrivals = lambda time: []
+        outcome = stack.move_to(Goal(joints=(0.7, *READY[1:]), speed_scale=0.15)).outcome
+        assert (outcome.code, cause in outcome.message) == (ErrorCode.VETOED * required, required)
+        assert stack.gate.scene.lost_object(stack.gate.state) == cause
+        artist, tick = Artist(stack.arm), stack.step()
+        artist.world = stack.gate.scene.world
+        artist.hear(tick.state, tick.verdict, tick.forecast)
+        assert " ".join(artist.draw().layers["gate"][0].text.split()).count(cause) == 1
+
+        stack.edit_scene(put=[Obstacle.parse(CUBE | {"tracked": False})])
+        assert stack.step(nudge).verdict.admitted
+
+
+def test_a_route_is_checked_again_when_an_object_moves_and_not_for_noise():
+    """The object is 25 cm beside the hand's way, and then is put into it."""
+    post = CUBE | {"box": {"size": (0.1, 0.1, 0.55)}, "position": (0.25, 0.5, 0.275)}
+    with Lockstep(Settings(), Scene.parse({"scene": [post]})) as stack:
+        for _ in range(20):
+            stack.step()
+        move, checked = stack.planner.move(Goal(joints=(2.0, *READY[1:]), speed_scale=0.1)), []
+        for _ in range(50):
+            stack.step()
+            checked.append(move.checked_space)
+        assert len(set(checked)) == 1
+
+        stack.backend.set_world(World.parse({"scene": [post | {"position": (0.05, 0.33, 0.275)}]}))
+        for _ in range(20):
+            stack.step()
+        assert "'part'" in move.hindrance and stack.backend.position[0] < 0.4

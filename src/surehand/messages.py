@@ -87,6 +87,9 @@ class ArmState:
     def object_poses(self) -> dict[str, tuple[float, ...]]:
         return {each.name: tuple(each.pose.tolist()) for each in self.objects}
 
+    def tracked(self, name: str) -> ObjectState | None:
+        return next((each for each in self.objects if each.name == name), None)
+
     @classmethod
     def at_rest(cls, position: Array) -> "ArmState":
         """A state that is known exactly, and belongs to no tick."""

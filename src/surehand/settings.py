@@ -98,7 +98,8 @@ class Tracker(Schema):
     """What to expect of the poses of tracked objects."""
 
     noise: Number = Field(0.002, ge=0.0001, le=0.02, description="Standard deviation of a position, m.")
-    timeout: Number = Field(1.0, ge=0.2, le=10, description="Time without a usable pose that ends a push, s.")
+    timeout: Number = Field(1.0, ge=0.2, le=10, description="Time without a usable pose that loses an object, s.")
+    required: bool = Field(False, description="Stop while an object is lost. Otherwise only its own push ends.")
 
 
 class Weights(Schema):

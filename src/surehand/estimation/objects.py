@@ -2,18 +2,20 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pinocchio as pin
 
 from surehand.errors import InputError
-from surehand.messages import Array, ObjectState
+from surehand.messages import ArmState, Array, ObjectState
 from surehand.robot.arm import Arm
 from surehand.robot.tcp import tcp_path
 from surehand.scene.layout import half_size
 from surehand.scene.obstacles import Obstacle, Scene
 from surehand.schema import Number, Point, Quaternion, Schema, unknown
+from surehand.settings import Settings
 
 DRIFT = 0.02  # m/s at which an object may creep by itself
 HAND_REACH = 0.06  # m from an object within which the TCP may be moving it
@@ -56,7 +58,7 @@ class ObjectFilter:
         tracks = {}
         for each in (each for each in scene.scene if each.tracked):
             old = self._tracks.get(each.name)
-            if old and (old.obstacle.position, half_size(old.obstacle)) == (each.position, half_size(each)):
+            if old and _same_start(old.obstacle, each):
                 tracks[each.name] = old
             else:
                 pose, jumps = np.array(each.position + each.orientation), old.state.jumps + 1 if old else 0
@@ -117,6 +119,26 @@ class ObjectFilter:
         reach = np.linalg.norm(half_size(track.obstacle)[1]) + HAND_REACH
         is_near = np.linalg.norm(after - track.state.pose[:3]) < reach
         return float(DRIFT * elapsed + is_near * np.linalg.norm(after - before))
+
+
+def lost(settings: Settings, state: ArmState, name: str) -> str:
+    """Why a state's pose of an object is not up to date; empty if it is."""
+    seen, timeout = state.tracked(name), settings.tracker.timeout
+    if seen and state.tick * settings.period - seen.time <= timeout:
+        return ""
+    since = f" for {timeout:g} s" if seen and math.isfinite(seen.time) else ""
+    cause = f": {seen.flaw}" if seen and seen.flaw else ""
+    return f"no usable pose has come on scene/objects/{name}{since}{cause}"
+
+
+def any_lost(settings: Settings, state: ArmState, obstacles: Iterable[Obstacle]) -> str:
+    """`lost`, for the first of the tracked obstacles that is."""
+    return next(filter(None, (lost(settings, state, each.name) for each in obstacles if each.tracked)), "")
+
+
+def _same_start(a: Obstacle, b: Obstacle) -> bool:
+    """A pose that has been through a message may differ by rounding."""
+    return half_size(a) == half_size(b) and np.allclose(a.position + a.orientation, b.position + b.orientation)
 
 
 def _without_spin(obstacle: Obstacle, sighting: Sighting) -> Array:

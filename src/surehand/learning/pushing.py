@@ -16,7 +16,7 @@ from surehand.models.ensemble import Networks
 from surehand.models.pushed import STRIDE, ObjectModel, Outline, Placing, Points
 from surehand.models.pushed_store import save_object_model
 from surehand.models.store import new_model_folder
-from surehand.planning.pushing.checks import pushable, state_of
+from surehand.planning.pushing.checks import pushable
 from surehand.planning.pushing.subject import Subject, is_upright, placing_of
 from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
@@ -87,7 +87,7 @@ def strokes_in(arm: Arm, thing: Obstacle, states: Sequence[ArmState]) -> list[Ex
     """Each pose is set beside where the hand was when it was taken, which undoes the tracker's delay."""
     times = np.array([state.tick for state in states]) * arm.settings.period
     path = tcp_poses(arm.chain, np.array([state.position for state in states])).reshape(len(states), -1)
-    sightings = {seen.time: seen for state in states if (seen := state_of(state, thing.name)) and seen.time >= times[0]}
+    sightings = {seen.time: seen for state in states if (seen := state.tracked(thing.name)) and seen.time >= times[0]}
     tcps = np.column_stack([np.interp(list(sightings), times, each) for each in path.T]).reshape(-1, 3, 4)
     runs: list[list[tuple[complex, ...]]] = [[]]
     subject, jumps = None, -1

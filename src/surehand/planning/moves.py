@@ -10,6 +10,7 @@ from surehand.errors import Outcome
 from surehand.planning.guide import Halt
 from surehand.planning.references import Reference, Timetable
 from surehand.planning.targets import GoalError
+from surehand.safety.space import FreeSpace
 from surehand.scene.goals import Goal
 
 
@@ -29,7 +30,7 @@ class Move:
     upright: tuple[float, ...] = ()  # as in FreeSpace
     job: Future[Any] | None = None  # the guide's work under way
     halt: Halt = field(default_factory=Halt)
-    checked_scene: Any = None  # in which the reference was last known to be clear
+    checked_space: FreeSpace | None = None  # in which the reference was last known to be clear
     next_look: int = 0  # the move's tick at which the guide may be asked again
     mark: Any = None  # where the arm last made headway
     ticks: int = 0

@@ -34,8 +34,9 @@ def drop_course(move: Move) -> None:
     move.reference, move.job, move.next_look = None, None, 0
 
 
-def _scene_of(space: FreeSpace) -> tuple[object, ...]:
-    return space.layout, space.cloud, space.fingers, space.wide, space.poses
+def _has_changed(move: Move, space: FreeSpace) -> bool:
+    old = move.checked_space
+    return old is None or (old.fingers, old.wide) != (space.fingers, space.wide) or not old.has_obstacles_of(space)
 
 
 def _find_course(move: Move, state: ArmState, space: FreeSpace, executor: Executor) -> None:
@@ -44,12 +45,12 @@ def _find_course(move: Move, state: ArmState, space: FreeSpace, executor: Execut
     if move.job is None and move.ticks >= move.next_look:
         guide, seed = Guide(space.but(horizon=None, upright=move.upright)), arm.settings.seed + move.ticks
         move.job = executor.submit(guide.course, move.goal, resting_place(arm, state), seed % 2**32, move.halt)
-        move.checked_scene = _scene_of(space)
+        move.checked_space = space
     if move.job and move.job.done() and not (state.ramp.any() or state.applied.any()):
         try:
             move.reference = move.job.result()
         except InputError as error:
-            if move.checked_scene == _scene_of(space) or move.stalls:
+            if not _has_changed(move, space) or move.stalls:
                 move.ending = Outcome(error.code, str(error))
             move.stalls += 1  # the scene has changed meanwhile, which earns one more try
         if move.reference is None:
@@ -59,10 +60,10 @@ def _find_course(move: Move, state: ArmState, space: FreeSpace, executor: Execut
 
 def _recheck(move: Move, course: Course, space: FreeSpace, executor: Executor) -> None:
     """The arm goes on meanwhile: each of its actions is still checked against the new scene."""
-    changed = move.checked_scene != _scene_of(space) or (space.layout.has_movers and move.ticks >= move.next_look)
+    changed = _has_changed(move, space) or (space.layout.has_movers and move.ticks >= move.next_look)
     if move.job is None and changed:
         move.job = executor.submit(Guide(space.but(horizon=KEEPING_HORIZON)).blockage, course.ahead)
-        move.checked_scene, move.next_look = _scene_of(space), move.ticks + space.arm.settings.ticks(LOOK_PERIOD)
+        move.checked_space, move.next_look = space, move.ticks + space.arm.settings.ticks(LOOK_PERIOD)
     if move.job and move.job.done():
         blockage, move.job = move.job.result(), None
         if blockage:

@@ -154,8 +154,9 @@ class Gate:
         verdict = self._verdict(
             state, self.latch or self._refusal(state, forecast, now) or self._judge(state, forecast), proposal.action
         )
-        if verdict.action.any():
+        if moving := bool(verdict.action.any()):
             self._motion_time = now
+        self.trust.count_tick(moving)
         return verdict, Command(state.session, state.tick + 1, verdict.action, state.applied, self.hand.grip)
 
     def _adapt(self, past: Prediction) -> None:
@@ -177,7 +178,7 @@ class Gate:
             return _fault(Reason.STALE, "the state is older than the dead-man time")
         if forecast.proposal.action.any() and forecast.proposal.epoch != self.epoch:
             return _fault(Reason.STALE, "this move began before the last stop, fault or restart")
-        if silence := self.scene.stale(now):
+        if silence := self.scene.stale(state, now):
             return _fault(Reason.STALE_SCENE, silence)
         if (held := self.scene.world.held) and held.mass > (most := self._arm.settings.gate.max_payload):
             return _fault(Reason.INVALID, f"{held.name!r} is heavier than gate.max_payload, {most:g} kg; let go of it")

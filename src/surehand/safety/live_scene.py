@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from surehand.errors import InputError
-from surehand.messages import Array
+from surehand.estimation.objects import any_lost
+from surehand.messages import ArmState, Array
 from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
 from surehand.scene.layout import Layout, cloud_shapes
@@ -66,7 +67,13 @@ class LiveScene:
         else:
             self._deadlines.pop(source, None)
 
-    def stale(self, now: float) -> str:
+    def lost_object(self, state: ArmState) -> str:
+        """Why a tracked object may no longer be where the scene has it; empty if all are in view."""
+        return any_lost(self._settings, state, self.space.layout.tracked)
+
+    def stale(self, state: ArmState, now: float) -> str:
         """Why the scene cannot be trusted; empty if it can."""
+        if self._settings.tracker.required and (cause := self.lost_object(state)):
+            return cause
         late = [source for source, deadline in self._deadlines.items() if now > deadline]
         return f"the scene source {late[0]!r} is silent" if late else ""

@@ -18,6 +18,9 @@ def unsoundness(arm: Arm, state: ArmState, forecast: Forecast) -> str:
         return "the proposed action is not finite"
     if not is_sound(forecast.future, stopping_actions(arm, state, action)):
         return "the forecast is not finite, or is for other actions"
+    # Such a window cannot be scored, so the model would go on unwatched.
+    if len(forecast.past.actions) and not is_sound(forecast.past, forecast.past.actions):
+        return "the prediction of the last window is not finite"
     return ""
 
 

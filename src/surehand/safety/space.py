@@ -15,7 +15,7 @@ from surehand.robot.arm import Arm
 from surehand.robot.hulls import Body, Piece, body
 from surehand.scene.layout import Layout, Shapes, cloud_shapes
 from surehand.scene.obstacles import Scene
-from surehand.scene.world import Poses, World
+from surehand.scene.world import Poses, World, same_place
 
 # Least margins while commissioning: obstacles and the arm itself in m, joints in rad.
 WIDE_MARGIN, WIDE_JOINT_MARGIN = 0.03, 0.1
@@ -77,6 +77,12 @@ class FreeSpace:
             fingers = self.fingers
         time = state.tick * self.arm.settings.period if self.layout.has_movers else self.time
         return self.but(wide=wide, fingers=fingers, time=time, poses=state.object_poses)
+
+    def has_obstacles_of(self, other: "FreeSpace", but: str = "") -> bool:
+        """Whether the two differ by no more than a tracker's noise, or than where the object named `but` is."""
+        if (self.layout, self.cloud, self.poses.keys()) != (other.layout, other.cloud, other.poses.keys()):
+            return False
+        return all(name == but or same_place(pose, other.poses[name]) for name, pose in self.poses.items())
 
     @property
     def world(self) -> World:

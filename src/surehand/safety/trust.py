@@ -11,6 +11,7 @@ from surehand.safety.calibration import Calibration, remedy
 COMMISSIONING_SPEED = 0.15  # of the velocity limits
 COMMISSIONING_BOUND = 25.0  # σ
 TRIAL_STEP = 1.5  # how much faster than its calibration covers a commissioning stage may move
+TRIAL_PAUSE = 5.0  # s without motion after which that allowance lapses, as whoever asked for it has gone
 DEFAULT_ALPHA = 0.01
 
 
@@ -24,6 +25,7 @@ class Trust:
         self._flaw = self._flaw_of(self._calibration)
         self._staged: Calibration | None = None
         self._followed = ""
+        self._idle_ticks = 0
         self.adaptation = Adaptation(calibration.alpha if calibration else DEFAULT_ALPHA, arm.window)
 
     def _flaw_of(self, calibration: Calibration | None) -> str:
@@ -43,6 +45,7 @@ class Trust:
         if flaw := self._flaw_of(calibration) or ("" if calibration.model == model else "it is for another model"):
             raise InputError(f"calibration: {flaw}")
         self._calibration, self._flaw, self.commissioning = calibration, "", trial
+        self._idle_ticks = 0
         if not trial:
             self.adaptation = Adaptation(calibration.alpha, self._arm.window)
 
@@ -58,6 +61,11 @@ class Trust:
         if self._staged and self._staged.model == model and not same:
             self.adaptation = Adaptation(self._staged.alpha, self._arm.window)
             self._calibration, self._staged, self._flaw, self.commissioning = self._staged, None, "", False
+
+    def count_tick(self, moving: bool) -> None:
+        self._idle_ticks = 0 if moving else self._idle_ticks + 1
+        if self._idle_ticks > self._arm.settings.ticks(TRIAL_PAUSE):
+            self.end_trial()
 
     def end_trial(self) -> None:
         if self.commissioning:

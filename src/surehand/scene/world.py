@@ -1,5 +1,6 @@
 """The scene while the stack runs."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from surehand.scene.obstacles import Obstacle, Scene
 from surehand.schema import Number, unknown
 
 Poses = Mapping[str, tuple[float, ...]]  # by name: a position, m, and a quaternion x y z w
+SAME_POSITION, SAME_TURN = 0.005, 0.05  # m and rad: beyond what is left of a tracker's noise
 
 
 class World(Scene):
@@ -95,6 +97,11 @@ def seen(obstacle: Obstacle, poses: Poses) -> Obstacle:
 
 def _at(obstacle: Obstacle, numbers: tuple[float, ...]) -> Obstacle:
     return obstacle.model_copy(update={"position": numbers[:3], "orientation": numbers[3:]})
+
+
+def same_place(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
+    """Of two `Poses` entries."""
+    return math.dist(a[:3], b[:3]) <= SAME_POSITION and bool(abs(np.dot(a[3:], b[3:])) >= math.cos(SAME_TURN / 2))
 
 
 def moved(obstacle: Obstacle, seconds: float) -> Obstacle:

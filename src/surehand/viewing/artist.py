@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 import pinocchio as pin
 
+from surehand.estimation.objects import any_lost
 from surehand.kernels.kinematics import tcp_jacobian
 from surehand.messages import ArmState, Array, Forecast, Intent, Reason, Verdict
 from surehand.robot.arm import Arm
@@ -53,6 +54,7 @@ class Artist:
         state, verdict, _ = self._tick
         intent, tube = (Intent(), None) if silent else (self.intent, self._tube(*self._tick))
         colour, text = (RED, "no word from the gate") if silent else _gate_state(verdict)
+        lost = "" if verdict.reason == Reason.STALE_SCENE else any_lost(self._arm.settings, state, self.world.scene)
         layers: dict[str, list[Shape]] = {
             "scene": self._scene(state),
             "goal": _goal(intent.goal),
@@ -60,7 +62,7 @@ class Artist:
             "rollouts": _rollouts(intent),
             "plan": [Line(path, 0.007, GREEN) for path in intent.paths[:1]],
             "tube": self._balls(tube) if tube else [],
-            "gate": [Label(STATUS_PLACE, _wrapped(text, self.note), colour)],
+            "gate": [Label(STATUS_PLACE, _wrapped(text, lost, self.note), colour)],
             "veto": self._last_veto(state),
         }
         return Drawing(state.position, state.hand.width, layers)

@@ -113,12 +113,15 @@ class GateNode(Stage):
         return response
 
     def status(self) -> tuple[str, dict[str, Any]]:
-        trust, latch = self._gate.trust, self._gate.latch
+        trust, latch, state = self._gate.trust, self._gate.latch, self._gate.state
+        if lost := self._gate.scene.lost_object(state) if state else "":
+            self.get_logger().warning(f"{lost}; the object counts as where it last was", throttle_duration_sec=10.0)
         figures = {
             "bound_miss_rate": f"{trust.adaptation.miss_rate:.4f}",
             "multiplier": f"{trust.adaptation.multiplier:.2f}",
             "vetoes": self._vetoes,
             "commissioning": trust.commissioning,
+            "lost_object": lost,
         }
         return latch.detail if latch else self._last.detail if self._last and _blocks(self._last) else "", figures
 

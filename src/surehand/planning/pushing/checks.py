@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from surehand.errors import ErrorCode, InputError
+from surehand.estimation.objects import lost
 from surehand.messages import ArmState, ObjectState
 from surehand.models.pushed import ObjectModel, Outline, Placing
 from surehand.models.pushed_store import ObjectCard, StoredObject
@@ -69,22 +70,16 @@ def require_closed_fingers(state: ArmState) -> None:
         raise InputError("object: pushing takes closed fingers; send gripper/command 0", ErrorCode.FINGERS_OPEN)
 
 
-def state_of(state: ArmState, name: str) -> ObjectState | None:
-    return next((each for each in state.objects if each.name == name), None)
-
-
 def was_seen(state: ArmState, name: str) -> bool:
-    return (seen := state_of(state, name)) is not None and math.isfinite(seen.time)
+    return (seen := state.tracked(name)) is not None and math.isfinite(seen.time)
 
 
 def in_view(arm: Arm, state: ArmState, name: str) -> ObjectState:
     """An object's state. Raises an InputError if its tracker has been silent for too long."""
-    seen, settings = state_of(state, name), arm.settings
-    if seen and state.tick * settings.period - seen.time <= settings.tracker.timeout:
-        return seen
-    since = f" for {settings.tracker.timeout:g} s" if was_seen(state, name) else ""
-    cause = f": {seen.flaw}" if seen and seen.flaw else ""
-    raise InputError(f"object: no usable pose has come on scene/objects/{name}{since}{cause}", ErrorCode.OBJECT_LOST)
+    seen, cause = state.tracked(name), lost(arm.settings, state, name)
+    if seen is None or cause:
+        raise InputError(f"object: {cause}", ErrorCode.OBJECT_LOST)
+    return seen
 
 
 def others_to_push(space: FreeSpace, name: str) -> list[Subject]:

@@ -45,10 +45,7 @@ class Ground:
 
     def shows(self, space: FreeSpace) -> bool:
         """Whether all but the object is as it was."""
-        old, others = self._space, space.poses.keys() - {self._name}
-        if (old.layout, old.cloud) != (space.layout, space.cloud) or space.layout.has_movers:
-            return False
-        return all(np.allclose(old.poses.get(name, 0), space.poses[name], atol=CELL) for name in others)
+        return not space.layout.has_movers and self._space.has_obstacles_of(space, but=self._name)
 
     def _indices(self, points: Points) -> Array:
         cells = (np.asarray(points) - self._cells[0, 0]) / CELL
