@@ -46,7 +46,7 @@ def test_a_model_with_anothers_calibration_changes_nothing(learned, tmp_path):
         with pytest.raises(InputError, match="for another model"):
             stack.swap(mixed)
         assert stack.step(np.full(7, 0.01)).verdict.admitted
-        stack.forecaster.swap(load_model(stack.arm, learned))
+        stack.forecaster.model = load_model(stack.arm, learned)
         assert stack.step(np.full(7, 0.01)).verdict.reason == Reason.UNCALIBRATED
 
 

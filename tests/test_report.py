@@ -123,5 +123,5 @@ def test_a_bag_gives_the_errors_that_the_run_itself_saw(finished):
 
 def test_a_bag_is_not_replayed_with_another_model(finished, caplog):
     (folder,) = (finished.parent / "bags").iterdir()
-    assert bag._forecaster(replace(read_run(folder), models=["0" * 64])) is None
+    assert bag._model(replace(read_run(folder), models=["0" * 64])) is None
     assert "not the one model" in caplog.text

@@ -1,5 +1,7 @@
 """The fused rollout against the torch ensemble and the actuator's ramp."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from surehand.kernels.rollout import MAX_UNITS, rollout
 from surehand.kernels.weights import quantised
 from surehand.learning.train import Ensemble
 from surehand.models.ensemble import pack
+from surehand.models.store import load_model
 
 MEMBERS, STEPS, SAMPLES = 3, 6, 2 * WIDTH
 EACH_MEMBER = [[member, member + 1] for member in range(MEMBERS)]
@@ -114,3 +117,10 @@ def test_a_nan_spoils_only_its_own_sample(arithmetic):
 def test_a_layer_too_wide_for_the_kernel_is_refused():
     with pytest.raises(ValueError, match="limit"):
         pack(random_ensemble((7, MAX_UNITS + 1, 6))[1], None)
+
+
+def test_predictions_made_together_are_those_made_alone(arm):
+    model, random = load_model(arm), np.random.default_rng(0)
+    states, actions = random.normal(0, 0.1, (WIDTH + 3, 4, 7)), random.normal(0, 0.1, (WIDTH + 3, 5, 7))
+    for together, *given in zip(model.predict_each(states, actions), states, actions, strict=True):
+        np.testing.assert_array_equal(astuple(together), astuple(model.predict(*given)))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from surehand.estimation.history import Window
 from surehand.learning.episodes import Episode, moving_windows, stop_windows
 from surehand.messages import Array
-from surehand.models.ensemble import WorldModel, state_blocks
+from surehand.models.ensemble import WorldModel
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import Bound, Calibration, Context
 from surehand.safety.conformal import calibrated_bound
@@ -18,8 +19,8 @@ COVERING_STOPS = 10  # a speed counts as covered once this many stops were made 
 
 
 def scores(arm: Arm, model: WorldModel, windows: Iterable[Window]) -> Array:
-    period = arm.settings.period
-    return np.array([score(each, model.predict(state_blocks(each.start), each.actions), period) for each in windows])
+    each = list(windows)
+    return np.array(list(map(partial(score, period=arm.settings.period), each, model.predict_windows(each))))
 
 
 def calibrate(arm: Arm, model: WorldModel, episodes: Sequence[Episode], alpha: float) -> Calibration:

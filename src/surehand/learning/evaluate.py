@@ -9,7 +9,7 @@ from surehand.estimation.history import Window
 from surehand.learning.calibrate import scores
 from surehand.learning.episodes import Episode, moving_windows
 from surehand.messages import Array
-from surehand.models.ensemble import WorldModel, state_blocks
+from surehand.models.ensemble import WorldModel
 from surehand.robot.arm import Arm
 from surehand.safety.adaptation import Adaptation
 from surehand.safety.calibration import Calibration
@@ -20,7 +20,8 @@ Report = dict[str, float | list[float] | None]
 
 def errors(model: WorldModel, windows: Iterable[Window]) -> Array:
     """(windows, steps, 7) errors of the predicted positions, rad."""
-    return np.array([model.predict(state_blocks(each.start), each.actions).mean - each.positions for each in windows])
+    each = list(windows)
+    return np.array([made.mean - seen.positions for made, seen in zip(model.predict_windows(each), each, strict=True)])
 
 
 def rms(values: Array) -> float:

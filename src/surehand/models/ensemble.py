@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from surehand.estimation.history import Window
 from surehand.kernels.actuator import Actuator
 from surehand.kernels.lanes import WIDTH, padded
 from surehand.kernels.rollout import MAX_UNITS, TILE, Dynamics, Floats, rollout
@@ -132,16 +133,24 @@ class WorldModel:
             return np.array([[0, self.members]])
         return np.array([[member, member + 1] for member in range(self.members)])
 
-    def roll_members(self, state: Array, actions: Array) -> tuple[Array, Array]:
-        """Each member's mean (members, steps, state) states and the (members, steps, 14) variance of each step."""
-        steps, particles = len(actions), self.particles("posterior")
+    def _roll_lanes(self, states: Array, actions: Array) -> tuple[Floats, Floats]:
+        """From up to WIDTH states under (n, steps, 7) actions: each member's (members, steps, state, n) mean states,
+        and the (members, steps, 14, n) variance of each step."""
+        (count, steps, _), particles = actions.shape, self.particles("posterior")
         start, batch = np.empty((self.state_size, WIDTH), np.float32), np.empty((steps, JOINTS, WIDTH), np.float32)
-        start[:], batch[:] = state.reshape(-1, 1)[: self.state_size], actions[..., None]
-        states = np.empty((len(particles), steps, self.state_size, WIDTH), np.float32)
-        variances = np.zeros((len(particles), steps, LEARNED_SIZE, WIDTH), np.float32)
+        lanes = np.arange(WIDTH) % count
+        start[:], batch[:] = states.reshape(count, -1)[lanes, : self.state_size].T, actions[lanes].transpose(1, 2, 0)
+        rolled = np.empty((len(particles), steps, self.state_size, WIDTH), np.float32)
+        variances = np.empty((len(particles), steps, LEARNED_SIZE, WIDTH), np.float32)
+        variances[..., :count] = 0
         variances[:, : len(self._unlearned)] = self._unlearned[:steps]  # a learned model overwrites them
         noise = np.zeros((len(particles), steps, LEARNED_SIZE), np.float32)
-        self.roll(self.dynamics, start, batch, particles, noise, states, variances)
+        self.roll(self.dynamics, start, batch, particles, noise, rolled, variances)
+        return rolled[..., :count], variances[..., :count]
+
+    def roll_members(self, state: Array, actions: Array) -> tuple[Array, Array]:
+        """Each member's mean (members, steps, state) states and the (members, steps, 14) variance of each step."""
+        states, variances = self._roll_lanes(state[None], actions[None])
         return states[..., 0].astype(float), variances[..., 0].astype(float)
 
     def predict(self, state: Array, actions: Array) -> Prediction:
@@ -149,7 +158,21 @@ class WorldModel:
 
         The aleatoric variance sums the steps' own; the epistemic one is the variance between the members.
         """
-        states, variances = self.roll_members(state, actions)
-        positions = states[..., :JOINTS]
-        aleatoric = variances[..., :JOINTS].mean(axis=0).cumsum(axis=0)
-        return Prediction(actions, positions.mean(axis=0), aleatoric, positions.var(axis=0))
+        return self.predict_each([state], [actions])[0]
+
+    def predict_each(self, states: Sequence[Array], actions: Sequence[Array]) -> list[Prediction]:
+        """As `predict`, for actions of one length. WIDTH predictions cost little more than one."""
+        predictions: list[Prediction] = []
+        for first in range(0, len(states), WIDTH):
+            part = slice(first, first + WIDTH)
+            positions, variances = (
+                each[:, :, :JOINTS].transpose(0, 3, 1, 2).astype(float, order="C")
+                for each in self._roll_lanes(np.array(states[part]), np.array(actions[part]))
+            )
+            means, aleatoric = positions.mean(axis=0), variances.mean(axis=0).cumsum(axis=1)
+            predictions += map(Prediction, actions[part], means, aleatoric, np.square(positions - means).mean(axis=0))
+        return predictions
+
+    def predict_windows(self, windows: Sequence[Window]) -> list[Prediction]:
+        """What it makes of each, under the commands that were applied."""
+        return self.predict_each([state_blocks(each.start) for each in windows], [each.actions for each in windows])

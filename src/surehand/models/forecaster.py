@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surehand.estimation.history import History
+from surehand.estimation.history import History, Window
 from surehand.messages import JOINTS, ArmState, Array, Forecast, Prediction, Proposal
 from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.robot.arm import Arm
@@ -18,29 +18,27 @@ def stopping_actions(arm: Arm, state: ArmState, action: Array) -> Array:
 
 
 class Forecaster:
+    """`model` may be replaced between any two calls."""
+
     def __init__(self, arm: Arm, model: WorldModel) -> None:
         self.model = model
         self.history = History(arm.window)
+        self.window: Window | None = None  # the one that ends at the newest state
         self._arm = arm
-        self.past = NO_PREDICTION
         model.predict(np.zeros(model.state_size), np.zeros((1, JOINTS)))  # compiles before the first tick
 
     def observe(self, state: ArmState) -> None:
         if self.history.add(state):
-            self._look_back()
-
-    def swap(self, model: WorldModel) -> None:
-        self.model = model
-        self._look_back()
-
-    def _look_back(self) -> None:
-        window = self.history.window()
-        self.past = self.model.predict(state_blocks(window.start), window.actions) if window else NO_PREDICTION
+            self.window = self.history.window()
 
     def forecast(self, proposal: Proposal) -> Forecast | None:
         """None unless the proposal was made from the newest state: it may be late, or have overtaken its state."""
         state = self.history.newest
         if state is None or (state.session, state.tick) != (proposal.session, proposal.tick):
             return None
-        future = self.model.predict(state_blocks(state), stopping_actions(self._arm, state, proposal.action))
-        return Forecast(proposal, self.model.hash, future, self.past)
+        starts, actions = [state], [stopping_actions(self._arm, state, proposal.action)]
+        if self.window:
+            starts.append(self.window.start)
+            actions.append(self.window.actions)
+        future, *past = self.model.predict_each(list(map(state_blocks, starts)), actions)
+        return Forecast(proposal, self.model.hash, future, past[0] if past else NO_PREDICTION)

@@ -130,7 +130,7 @@ class Lockstep:
         searches = self.planner.prepare(model)
         self.gate.trust.stage(calibration)
         self.planner.pilot, self.planner.query = searches
-        self.forecaster.swap(model)
+        self.forecaster.model = model
         if self.tape:
             self.tape.name_model(self.time, model.hash, folder)
 

@@ -38,7 +38,7 @@ class WorldModelNode(Stage):
     async def _on_load_model(self, request: LoadModel.Request, response: LoadModel.Response) -> Any:
         with answering(response):
             model, _ = await self.off_tick(lambda: load_calibrated(self.arm, Path(request.folder)))
-            self._forecaster.swap(model)
+            self._forecaster.model = model
             self._announce(Path(request.folder))
         return response
 
