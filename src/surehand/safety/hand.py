@@ -49,6 +49,7 @@ class Hand:
         self.active: GripMove | None = None
         self._arm, self._scene = arm, scene
         self._serial = secrets.randbits(62)
+        hand_pose(arm, np.array(arm.settings.start))  # compiles before the first tick
 
     def start(self, goal: HandGoal) -> GripMove:
         if self.active:
