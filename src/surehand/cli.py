@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from surehand.errors import BAD_INPUT, INTERRUPTED, InputError
+from surehand.runtime.collector import collect_rarely
 
 
 def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -22,16 +23,9 @@ def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _one_thread() -> None:
-    import torch
-
-    torch.set_num_threads(1)  # the tensors are small, and more threads only wait on each other
-
-
 def _run(arguments: argparse.Namespace) -> int:
     from surehand.runtime.run import run_tasks
 
-    _one_thread()
     return 0 if run_tasks(arguments.tasks, arguments.out, _changes(arguments), arguments.video) else 1
 
 
@@ -52,7 +46,6 @@ def _pretrain(arguments: argparse.Namespace) -> int:
     from surehand.learning.pretrain import pretrain
     from surehand.settings import Settings
 
-    _one_thread()
     calibration = pretrain(Settings().override(_changes(arguments)), arguments.out, alpha=arguments.alpha)
     print(f"{arguments.out}: {calibration.summary()}")
     return 0
@@ -65,7 +58,6 @@ def _say(line: str) -> None:
 def _data(arguments: argparse.Namespace) -> Any:
     from surehand.learning.datasets import Data
 
-    _one_thread()
     return Data(arguments.data, _changes(arguments), arguments.window, arguments.state_topic, arguments.command_topic)
 
 
@@ -98,7 +90,6 @@ def _learn(arguments: argparse.Namespace) -> int:
     from surehand.learning.learn import Lesson, learn_in_simulation
     from surehand.settings import Settings
 
-    _one_thread()
     if arguments.push is not None:
         return _learn_pushing(arguments)
     seconds = 60.0 if arguments.seconds is None else arguments.seconds
@@ -226,6 +217,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv` it takes the process's own arguments, and sets the process up."""
+    if argv is None:
+        collect_rarely()
+        os.environ["MKL_NUM_THREADS"] = "1"  # torch's: the tensors are small, and more threads only wait on each other
     arguments = _parser().parse_args(argv)
     try:
         return int(arguments.function(arguments))

@@ -20,7 +20,7 @@ setup(
     ],
     entry_points={
         "console_scripts": [
-            *(f"{node} = {PACKAGE}.{node}:main" for node in NODES + VIEWERS),
+            *(f"{node} = {PACKAGE}.start:main" for node in NODES + VIEWERS),
             "rehearsal_arm = surehand.drivers.rehearsal:main",
         ]
     },

@@ -8,10 +8,9 @@ import numpy as np
 
 from surehand.errors import InputError
 from surehand.learning.logs import Log
-from surehand.messages import JOINTS
-from surehand.runtime.run import TARGET_COLUMNS
+from surehand.runtime.trace import JOINT_COLUMNS, TARGET_COLUMNS
 
-COLUMNS = ["t", *(f"{name}{joint + 1}" for name in ("q", "dq", "u") for joint in range(JOINTS))]
+COLUMNS = ["t", *JOINT_COLUMNS]
 NO_VALUE = ("", "na", "n/a", "#n/a", "null")
 
 

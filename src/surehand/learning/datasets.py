@@ -17,6 +17,7 @@ from surehand.learning.episodes import LEAST_STOP_SPEED, Episode
 from surehand.learning.joint_state_log import read_joint_states
 from surehand.learning.logs import on_ticks
 from surehand.messages import JOINTS, Array
+from surehand.recording.format import STATE
 from surehand.recording.reader import is_bag, run_in
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import Context
@@ -41,7 +42,8 @@ class Data:
     def load(self, defaults: Settings) -> tuple[Arm, list[Episode]]:
         """The episodes, and the arm they are of. Our bags state its settings; other logs go by `defaults`."""
         files = list(dict.fromkeys(file.resolve() for path in self.paths for file in _files(path)))
-        runs = {file: run_in(file) for file in tqdm(files, "reading", disable=None, leave=False) if is_bag(file)}
+        bags = tqdm(list(filter(is_bag, files)), "reading", disable=None, leave=False)
+        runs = {file: run_in(file, (STATE,)) for file in bags}
         recorded = {file: run.settings for file, run in runs.items() if run}
         settings = next(iter(recorded.values()), defaults).override(self.changes)
         for file, theirs in recorded.items():
@@ -89,7 +91,7 @@ def with_window(settings: Settings, seconds: float) -> Settings:
 
 
 def _moving_states(episodes: Sequence[Episode]) -> Array:
-    rows = [np.r_[state.position, state.velocity] for episode in episodes for state in episode]
+    rows = [(state.position, state.velocity) for episode in episodes for state in episode]
     states = np.reshape(rows, (-1, 2 * JOINTS))
     return states[np.abs(states[:, JOINTS:]).max(axis=1) > LEAST_STOP_SPEED]
 

@@ -12,7 +12,6 @@ from surehand.learning.calibrate import calibrate
 from surehand.learning.datasets import Data, landmarks, overlaps, split, units
 from surehand.learning.episodes import Episode, moving_windows
 from surehand.learning.evaluate import Report, errors, evaluate, rms
-from surehand.learning.fit import fit
 from surehand.models.ensemble import WorldModel
 from surehand.models.store import CARD, Kind, ModelCard, load_model, new_model_folder, save_model, training_landmarks
 from surehand.robot.arm import Arm
@@ -43,6 +42,8 @@ def train_model(data: Data, out: Path, kind: Kind | None, alpha: float | None, s
 
 def fit_into(folder: Path, arm: Arm, episodes: Sequence[Episode], kind: Kind | None) -> WorldModel:
     """Fit a model, save it in an empty folder, and return it as it loads from there."""
+    from surehand.learning.fit import fit  # only this needs torch
+
     learned = fit(arm, episodes, kind)
     origin = f"{seconds(arm, episodes):.0f} s in {len(episodes)} parts"
     save_model(folder, learned, arm.settings, origin, landmarks(episodes))

@@ -2,17 +2,14 @@
 
 import dataclasses
 from functools import cache
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal
 
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from surehand.messages import JOINTS, Array
 from surehand.paths import SHARE
 from surehand.schema import Schema
 from surehand.settings import Settings
-
-Record = TypeVar("Record")
 
 INFO, MODEL, SCENE = "recorder/info", "world_model/active", "scene/current"
 STATE, VERDICT, JOINT_STATES = "state_estimator/state", "safety_gate/verdict", "joint_states"
@@ -54,20 +51,3 @@ def fields_of(record: Any) -> dict[str, Any]:
         return value.ravel() if hasattr(value, "ndim") and value.ndim else value
 
     return {field.name: converted(getattr(record, field.name)) for field in dataclasses.fields(record)}
-
-
-def record_of(kind: type[Record], message: Any) -> Record:
-    """The record in a message. A field that is newer than the bag keeps its default."""
-
-    def converted(field: Any) -> Any:
-        value = getattr(message, field.name)
-        if dataclasses.is_dataclass(field.type):
-            return record_of(field.type, value)  # type: ignore[arg-type]
-        if get_origin(field.type) is tuple:
-            return tuple(record_of(get_args(field.type)[0], each) for each in value)
-        if field.type is Array:
-            return value.reshape(JOINTS, 2, 2).copy() if field.name == "covariance" else value.copy()
-        return field.type(value)
-
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
-    return kind(**{field.name: converted(field) for field in fields if hasattr(message, field.name)})

@@ -16,7 +16,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from surehand.errors import InputError
 from surehand.messages import ArmState, Verdict
-from surehand.recording.format import INFO, MODEL, SCENE, STATE, TYPES, VERDICT, Info, record_of, typestore
+from surehand.recording.format import INFO, MODEL, SCENE, STATE, TYPES, VERDICT, Info, typestore
+from surehand.recording.records import from_message
 from surehand.scene.world import World
 from surehand.settings import Settings
 
@@ -42,9 +43,9 @@ def read_run(path: Path) -> Run:
     return run
 
 
-def run_in(path: Path) -> Run | None:
-    """As `read_run`, but None for someone else's bag."""
-    found = messages(path, lambda topic, kind: topic[1:] in (INFO, MODEL, SCENE, STATE, VERDICT))
+def run_in(path: Path, topics: tuple[str, ...] = (MODEL, SCENE, STATE, VERDICT)) -> Run | None:
+    """As `read_run`, but None for someone else's bag. What is not among `topics` is left empty."""
+    found = messages(path, lambda topic, kind: topic[1:] in (INFO, *topics))
 
     def on(topic: str) -> list[Any]:
         return [message for _, message in found.get(f"/{topic}", []) if message.__msgtype__ == TYPES[topic]]
@@ -54,8 +55,8 @@ def run_in(path: Path) -> Run | None:
     return Run(
         Info.parse_json(on(INFO)[0].data, path).settings,
         [message.hash for message in on(MODEL)],
-        [record_of(ArmState, message) for message in on(STATE)],
-        [record_of(Verdict, message) for message in on(VERDICT)],
+        [from_message(ArmState, message) for message in on(STATE)],
+        [from_message(Verdict, message) for message in on(VERDICT)],
         [World.parse_json(message.world, path) for message in on(SCENE)],
     )
 

@@ -19,7 +19,8 @@ from surehand.planning.targets import Targets
 from surehand.robot.arm import Arm
 from surehand.runtime.film import Film
 from surehand.runtime.lockstep import Lockstep, Tick
-from surehand.runtime.trace import COLUMNS, EXPLORING_COLUMNS, TARGET_COLUMNS, lockstep_row
+from surehand.runtime.lockstep_trace import lockstep_row
+from surehand.runtime.trace import COLUMNS, EXPLORING_COLUMNS, TARGET_COLUMNS
 from surehand.safety.calibration import load_calibration
 from surehand.safety.space import FreeSpace
 from surehand.safety.trust import Trust

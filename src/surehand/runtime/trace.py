@@ -6,15 +6,9 @@ from typing import Any
 import numpy as np
 
 from surehand.estimation.history import Window
-from surehand.kernels.clearance import tightest
 from surehand.kernels.costs import TERMS
 from surehand.messages import JOINTS, ArmState, Prediction, Verdict
-from surehand.planning.intent import goal_numbers
-from surehand.robot.tcp import tcp_path
-from surehand.runtime.lockstep import Lockstep, Tick
 from surehand.safety.score import is_moving, score
-from surehand.safety.space import NO_SLACKS, FreeSpace
-from surehand.safety.tube import REPORTED_SLACK
 
 JOINT_COLUMNS = [f"{name}{joint + 1}" for name in ("q", "dq", "u") for joint in range(JOINTS)]
 STAGE_COLUMNS = ["plan_ms", "guide_ms", "estimate_ms", "forecast_ms", "gate_ms"]
@@ -50,33 +44,8 @@ def model_row(window: Window | None, past: Prediction, period: float) -> Row:
         np.sqrt(past.aleatoric.max()),
         np.sqrt(past.epistemic.max()),
     )
-    return _brief(zip(("score", "model_error", "aleatoric", "epistemic"), values, strict=True))
+    return brief(zip(("score", "model_error", "aleatoric", "epistemic"), values, strict=True))
 
 
-def lockstep_row(stack: Lockstep, tick: Tick, first_time: float) -> Row:
-    """Call it right after the tick: it reads the plan and the history as that left them."""
-    arm, pilot = stack.arm, stack.planner.pilot
-    row = decision_row(tick.time - first_time, tick.state, tick.verdict)
-    row |= model_row(stack.forecaster.window, tick.forecast.past, arm.settings.period)
-    seconds = tick.plan_seconds, tick.guide_seconds, tick.estimate_seconds, tick.forecast_seconds, tick.gate_seconds
-    row |= {name: f"{1000 * value:.3f}" for name, value in zip(STAGE_COLUMNS, seconds, strict=True)}
-    row["clearance"] = f"{_clearance(stack.gate.scene.space, tick.state):.6f}"
-    if arm.settings.compliant:
-        row |= zip(TARGET_COLUMNS, (tick.state.position + tick.state.lead).round(9).tolist(), strict=True)
-    if move := stack.planner.active:
-        offset = goal_numbers(arm, move.goal)[:3] - tcp_path(arm, tick.state.position[None])[0]
-        row["goal_distance"] = f"{move.error.position if move.goal.object else np.linalg.norm(offset):.6f}"
-        if pilot.plan:
-            row |= _brief((f"cost_{term}", value) for term, value in pilot.search.cost_terms(pilot.plan).items())
-    return row
-
-
-def _clearance(space: FreeSpace, state: ArmState) -> float:
-    """The distance from the arm to the scene, m, with the joint limits and the arm's own links left out."""
-    whole, bounds = space.but(horizon=0.0).packed, np.array([state.position - 1, state.position + 1])
-    outside = whole._replace(margin=0.0, pairs=whole.pairs[:0], pair_margins=whole.pair_margins[:0], bounds=bounds)
-    return tightest(outside, state.position, np.zeros(JOINTS), 0.0, REPORTED_SLACK, NO_SLACKS)[0]
-
-
-def _brief(values: Iterable[tuple[str, float]]) -> Row:
+def brief(values: Iterable[tuple[str, float]]) -> Row:
     return {name: f"{value:.4g}" for name, value in values}
