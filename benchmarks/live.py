@@ -5,9 +5,10 @@ import secrets
 import tempfile
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ from surehand.messages import Array
 from surehand.scene.obstacles import Scene
 from surehand_ros import topics
 from surehand_ros.client import Client
+from surehand_ros.executor import EachTick
 
 NODES = ("driver", "state_estimator", "planner", "world_model", "safety_gate")
 PATIENCE = 90.0  # s; a busy machine is slow, not wrong
@@ -49,6 +51,7 @@ class LiveStack:
         self.measurements: deque[msg.Measurement] = deque(maxlen=REMEMBERED_TICKS)
         self.verdicts: deque[msg.Verdict] = deque(maxlen=REMEMBERED_TICKS)
         self.diagnostics: dict[str, dict[str, str]] = {}
+        self.on_report: Callable[[str, dict[str, str]], None] = lambda node, report: None
         self.measured_at = 0.0  # time.monotonic() of the newest measurement
         self._wait, self._cleanup = wait, ExitStack()
         self.folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()))
@@ -87,10 +90,9 @@ class LiveStack:
         """Make a new client."""
         self.client = self._clients.enter_context(Client(self.namespace, PATIENCE, self.domain))
         node = self.client.node
-        node.create_subscription(msg.Measurement, topics.MEASUREMENT, self._on_measurement, topics.EVERY)
-        node.create_subscription(
-            msg.Verdict, topics.VERDICT, lambda verdict: self.verdicts.append(verdict), topics.EVERY
-        )
+        listen = partial(node.create_subscription, qos_profile=topics.EVERY, callback_group=EachTick())
+        listen(msg.Measurement, topics.MEASUREMENT, self._on_measurement)
+        listen(msg.Verdict, topics.VERDICT, lambda verdict: self.verdicts.append(verdict))
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 20)
 
     def wait_until_ready(self) -> None:
@@ -110,6 +112,7 @@ class LiveStack:
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
             self.diagnostics[status.name] = {pair.key: pair.value for pair in status.values}
+            self.on_report(status.name, self.diagnostics[status.name])
 
     @property
     def log(self) -> str:

@@ -259,3 +259,11 @@ def test_the_examples_run(stack, example, output):
             command, env=stack.environment, stdout=subprocess.PIPE, text=True, check=True, timeout=200
         ).stdout
     )
+
+
+def test_no_node_has_compiled_since_it_started(running):
+    running.diagnostics.clear()
+    running.client.wait(lambda: len(running.diagnostics) == len(NODES))
+    assert {node: report["compilations"] for node, report in running.diagnostics.items()} == {
+        f"/{node}": "0" for node in NODES
+    }

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -10,7 +11,6 @@ import rclpy
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Transform, TwistStamped, Vector3
 from rclpy.action import ActionClient
 from rclpy.duration import Duration
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
 from shape_msgs.msg import SolidPrimitive
@@ -23,6 +23,7 @@ from trajectory_msgs.msg import JointTrajectoryPoint, MultiDOFJointTrajectoryPoi
 from surehand.errors import ErrorCode
 from surehand.messages import HAND_OPEN
 from surehand_ros import topics
+from surehand_ros.executor import EachTick, TickExecutor
 
 Numbers = Sequence[float]
 
@@ -99,13 +100,13 @@ class Client:
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, domain_id=domain_id, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node(f"surehand_client_{os.getpid()}", namespace=namespace, context=self._context)
-        self._executor = SingleThreadedExecutor(context=self._context)
-        self._executor.add_node(self.node)
+        self._executor = TickExecutor(self.node, self._context)
         self._heard = time.monotonic()
         self._services: dict[str, Any] = {}
         self._actions: dict[str, ActionClient] = {}
-        self.node.create_subscription(JointState, "joint_states", self._on_joint_state, topics.NEWEST)
-        self.node.create_subscription(msg.Verdict, topics.VERDICT, self._on_verdict, topics.NEWEST)
+        listen = partial(self.node.create_subscription, qos_profile=topics.NEWEST, callback_group=EachTick())
+        listen(JointState, "joint_states", self._on_joint_state)
+        listen(msg.Verdict, topics.VERDICT, self._on_verdict)
         self._goal_pose = self.node.create_publisher(PoseStamped, "planner/goal_pose", topics.NEWEST)
         self._twist = self.node.create_publisher(TwistStamped, "policy/twist", topics.NEWEST)
         self._velocity = self.node.create_publisher(JointState, "policy/joint_velocity", topics.NEWEST)

@@ -16,6 +16,7 @@ from surehand.errors import BAD_INPUT, INTERRUPTED, InputError
 from surehand.learning.commission import commission
 from surehand.messages import ArmState, Array, Verdict
 from surehand.models.store import load_model
+from surehand.recording.records import from_message
 from surehand.robot.arm import Arm
 from surehand.safety.calibration import Calibration
 from surehand.safety.space import FreeSpace
@@ -23,7 +24,6 @@ from surehand.scene.tasks import load_scene
 from surehand.settings import Settings, flatten
 from surehand_ros import topics
 from surehand_ros.client import Client, SurehandError, checked
-from surehand_ros.wire import from_message
 
 
 class LiveStack:

@@ -19,6 +19,7 @@ from surehand.safety.space import FreeSpace
 from surehand.scene.tasks import load_scene
 from surehand.scene.world import World
 from surehand_ros import topics
+from surehand_ros.health import spread
 from surehand_ros.object_topics import TrackerOutput
 from surehand_ros.stage import Stage, run
 
@@ -51,11 +52,14 @@ class DriverNode(Stage):
         self._driver = Driver(self.arm, open_backend(self.arm))
         tracker = getattr(self._driver.backend, "tracker", None)  # only the simulator has one
         self._tracker = TrackerOutput(self, tracker) if tracker else None
+        self._run_to = getattr(self._driver.backend, "run_to", None)  # and only it can run ahead
         self._next_tick = 0
         self._commanded = -math.inf
+        self._round_trips: list[float] = []  # s from the start of a tick until its command came, since the last report
         self._publishers_seen: set[bytes] = set()
         self._intruders: set[bytes] = set()
         self._publish = self.publisher(Measurement, topics.MEASUREMENT)
+        self._joints = JointState(name=self.arm.joint_names + self.arm.finger_names)
         self._joint_states = self.create_publisher(JointState, "joint_states", topics.PUBLISHED)
         description = self.create_publisher(String, "robot_description", topics.LATCHED)
         description.publish(String(data=urdf(self.arm.name, "file://")))
@@ -78,6 +82,10 @@ class DriverNode(Stage):
     def _on_command(self, command: Command) -> None:
         self._commanded = time.monotonic()
         self._driver.accept(command)
+        if command.session == self._driver.session:
+            self._round_trips.append(self._driver.backend.clock() - (command.tick - 1) * self.settings.period)
+        if self._run_to:  # the stages are idle now, and the next tick need not wait for the physics
+            self._run_to(self._next_tick * self.settings.period)
 
     def _on_recover(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self._intruders:
@@ -97,12 +105,10 @@ class DriverNode(Stage):
         measurement = self._driver.tick(tick)
         self._publish(measurement)
         self._next_tick = tick + 1
-        joints = JointState(
-            name=self.arm.joint_names + self.arm.finger_names,
-            position=[*measurement.position.tolist(), *[measurement.hand.width / 2] * 2],
-            velocity=[*measurement.velocity.tolist(), 0.0, 0.0],
-            effort=[*measurement.torque.tolist(), 0.0, 0.0],
-        )
+        joints = self._joints
+        joints.position = [*measurement.position.tolist(), *[measurement.hand.width / 2] * 2]
+        joints.velocity = [*measurement.velocity.tolist(), 0.0, 0.0]
+        joints.effort = [*measurement.torque.tolist(), 0.0, 0.0]
         self._joint_states.publish(self.stamped(joints))
         if self._tracker:
             self._tracker.publish(tick * self.settings.period)
@@ -138,7 +144,8 @@ class DriverNode(Stage):
         driver = self._driver
         figures = {"missed_ticks": driver.missed_ticks, "commanded_ticks": driver.commanded_ticks}
         refused = {f"refused_{cause}": count for cause, count in driver.refused.items()}
-        return driver.fault, figures | refused | driver.backend.diagnostics()
+        round_trips, self._round_trips = spread("round_trip", self._round_trips), []
+        return driver.fault, figures | round_trips | refused | driver.backend.diagnostics()
 
     def close(self) -> None:
         self._driver.backend.close()

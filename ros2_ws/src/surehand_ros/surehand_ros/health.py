@@ -1,18 +1,27 @@
 """A node's line in /diagnostics."""
 
+import statistics
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
+from surehand.runtime.pauses import Pauses
+
 TOLERATED_MISSES = 0.1  # of the ticks since the last report
+
+
+def spread(name: str, seconds: Sequence[float]) -> dict[str, str]:
+    """The median and the largest of some durations, as figures."""
+    times = [1000 * each for each in seconds] or [0.0]
+    return {f"{name}_p50_ms": f"{statistics.median(times):.2f}", f"{name}_max_ms": f"{max(times):.2f}"}
 
 
 class Health:
     def __init__(self, name: str, arm: str, rate: float) -> None:
         self.missed_ticks = self.refused_inputs = 0
+        self.pauses = Pauses()
         self._name, self._arm, self._rate = name, arm, rate
         self._latencies: list[float] = []
         self._last: tuple[int, int] | None = None
@@ -27,13 +36,14 @@ class Health:
 
     def report(self, fault: str, figures: Mapping[str, Any]) -> DiagnosticStatus:
         """The status since the last report."""
-        now, latencies = time.monotonic(), 1000 * np.array(self._latencies or [0.0])
+        now, latencies = time.monotonic(), spread("latency", self._latencies)
         rate = len(self._latencies) / (now - self._since)
         self._since, self._latencies = now, []
         values = {
             "rate_hz": f"{rate:.1f}",
-            "latency_p50_ms": f"{np.median(latencies):.2f}",
-            "latency_max_ms": f"{latencies.max():.2f}",
+            **latencies,
+            "longest_collection_ms": f"{1000 * self.pauses.longest_collection:.2f}",
+            "compilations": self.pauses.compilations,
             "missed_ticks": self.missed_ticks,
             "refused_inputs": self.refused_inputs,
             "fault": fault,

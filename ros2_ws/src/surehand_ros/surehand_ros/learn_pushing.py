@@ -11,13 +11,13 @@ from surehand_msgs.srv import LoadModel
 from surehand.learning.pushing import PushLesson, learn_pushing
 from surehand.learning.workflow import Say
 from surehand.messages import ArmState
+from surehand.recording.records import from_message
 from surehand.robot.arm import Arm
 from surehand.scene.world import World
 from surehand_ros import topics
 from surehand_ros.client import Client, checked
 from surehand_ros.commission import running_settings
 from surehand_ros.learn import run_lesson
-from surehand_ros.wire import from_message
 
 
 class LivePlayground:

@@ -13,6 +13,7 @@ from surehand.estimation.objects import ObjectFilter, Sighting
 from surehand.scene.obstacles import Scene
 from surehand_ros import topics
 from surehand_ros.client import pose
+from surehand_ros.executor import EachTick
 from surehand_ros.frames import Frames
 from surehand_ros.requests import pose_fields
 from surehand_ros.stage import Stage
@@ -34,7 +35,7 @@ class ObjectInput:
             self._frames = self._frames or Frames(node, node.arm.base_frame)
             receive = partial(self._on_pose, self._frames, name)
             self._subscriptions[name] = node.create_subscription(
-                PoseStamped, topics.OBJECTS + name, receive, topics.EVERY
+                PoseStamped, topics.OBJECTS + name, receive, topics.EVERY, callback_group=EachTick()
             )
 
     def _on_pose(self, frames: Frames, name: str, message: PoseStamped) -> None:

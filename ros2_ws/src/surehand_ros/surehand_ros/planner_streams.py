@@ -15,6 +15,7 @@ from surehand.planning.moves import Move
 from surehand.planning.planner import Planner
 from surehand.scene.goals import Goal
 from surehand_ros import topics
+from surehand_ros.executor import EachTick
 from surehand_ros.frames import Frames
 from surehand_ros.requests import pose_fields, read_trajectory, require_base_frame, seconds, xyz
 from surehand_ros.stage import Stage
@@ -26,7 +27,7 @@ class Streams:
     def __init__(self, node: Stage, planner: Planner, frames: Frames) -> None:
         self._node, self._arm, self._planner, self._frames = node, node.arm, planner, frames
         self._moves: list[Move] = []
-        node.create_subscription(PoseStamped, GOAL_POSE, self._on_pose, topics.NEWEST)
+        node.create_subscription(PoseStamped, GOAL_POSE, self._on_pose, topics.NEWEST, callback_group=EachTick())
         self._policy(JointState, "policy/joint_velocity", self._joint_velocity)
         self._policy(TwistStamped, "policy/twist", self._twist)
         self._policy(JointTrajectory, "policy/joint_trajectory", self._joint_trajectory)
@@ -54,7 +55,7 @@ class Streams:
                 self._planner.drop_policy()  # a sender that has gone wrong is not followed meanwhile
                 self._node.refuse(topic, str(error))
 
-        self._node.create_subscription(kind, topic, receive, topics.NEWEST)
+        self._node.create_subscription(kind, topic, receive, topics.NEWEST, callback_group=EachTick())
 
     def _joint_velocity(self, message: JointState) -> policies.PolicyCommand:
         return policies.joint_velocity(self._arm.in_joint_order(message.name, message.velocity, "velocity"))

@@ -12,6 +12,7 @@ from surehand.errors import InputError
 from surehand.recording.format import JOINT_STATES
 from surehand.recording.writer import Recorder
 from surehand_ros import topics
+from surehand_ros.executor import EachTick
 from surehand_ros.stage import Stage, run
 
 # Best effort, or a stalled disk would make the publishers wait.
@@ -34,7 +35,8 @@ class RecorderNode(Stage):
         self._recorder = Recorder(self.arm)
         for topic, kind, qos in RECORDED:
             name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
-            self.create_subscription(kind, topic, partial(self._write, topic, name), qos, raw=True)
+            write = partial(self._write, topic, name)
+            self.create_subscription(kind, topic, write, qos, callback_group=EachTick(), raw=True)
         self.get_logger().info(f"recording to {self._recorder.folder}")
 
     def _write(self, topic: str, kind: str, data: bytes) -> None:

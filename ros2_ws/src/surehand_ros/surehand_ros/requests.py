@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pinocchio as pin
 from geometry_msgs.msg import PoseStamped
-from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from surehand_msgs import msg
@@ -142,8 +141,7 @@ def read_trajectory(
 
 def trajectory(arm: Arm, positions: Array, period: float = 0.0) -> JointTrajectory:
     """(n, 7) positions, the first of them one period from now."""
-    points = [
-        JointTrajectoryPoint(positions=row, time_from_start=Duration(seconds=period * step).to_msg())
-        for step, row in enumerate(positions.tolist(), start=1)
-    ]
+    points = [JointTrajectoryPoint(positions=row) for row in positions.tolist()]
+    for step, point in enumerate(points, start=1):
+        point.time_from_start.sec, point.time_from_start.nanosec = divmod(round(1e9 * period * step), 10**9)
     return JointTrajectory(header=Header(frame_id=arm.base_frame), joint_names=arm.joint_names, points=points)

@@ -1,6 +1,6 @@
 """What the five nodes share: settings, typed topics, diagnostics, and a loop that ends cleanly."""
 
-import gc
+import inspect
 import os
 import signal
 import sys
@@ -14,7 +14,6 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -22,13 +21,16 @@ from rclpy.task import Future
 from surehand_msgs import msg
 
 from surehand.errors import BAD_INPUT, ErrorCode, InputError
+from surehand.recording.records import from_message
 from surehand.robot.arm import Arm
+from surehand.runtime.collector import collect_briefly
 from surehand.scene.world import World
 from surehand_ros import topics
+from surehand_ros.executor import EachTick, TickExecutor
 from surehand_ros.health import Health
 from surehand_ros.parameters import declare_settings
 from surehand_ros.requests import answering
-from surehand_ros.wire import from_message, message_type, to_message
+from surehand_ros.wire import message_type, to_message
 
 Record = TypeVar("Record")
 
@@ -71,14 +73,18 @@ class Stage(Node):
 
     def publisher(self, kind: type[Record], topic: str) -> Callable[[Record], None]:
         publisher = self.create_publisher(message_type(kind), topic, topics.PUBLISHED)
+        message = message_type(kind)()  # making one takes as long as filling it
 
         def publish(record: Record) -> None:
-            publisher.publish(self.stamped(to_message(record)))
+            publisher.publish(self.stamped(to_message(record, message)))
 
         return publish
 
     def subscribe(self, kind: type[Record], topic: str, callback: Callable[[Record], None], qos: QoSProfile) -> None:
-        self.create_subscription(message_type(kind), topic, lambda message: callback(from_message(kind, message)), qos)
+        def receive(message: Any) -> None:
+            callback(from_message(kind, message))
+
+        self.create_subscription(message_type(kind), topic, receive, qos, callback_group=EachTick())
 
     def on_world(self, topic: str, prepare: Callable[[World], Record], take: Callable[[Record], None]) -> None:
         """Follow a scene topic. Parsing and `prepare` run off the tick."""
@@ -130,7 +136,9 @@ class Stage(Node):
         self.get_logger().error(f"{topic}: {cause}", throttle_duration_sec=0.5)
 
     def stamped(self, message: Any) -> Any:
-        message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), self.arm.base_frame
+        header = message.header
+        header.frame_id = self.arm.base_frame
+        header.stamp.sec, header.stamp.nanosec = self.get_clock().now().seconds_nanoseconds()
         return message
 
     async def until(self, condition: Callable[[], bool]) -> None:
@@ -151,7 +159,7 @@ class Stage(Node):
         for wait in [wait for wait in self._waits if wait[0]()]:
             self._waits.remove(wait)
             wait[1].set_result(None)
-            sleep = 0.0
+            self.executor.wake()
         self.executor.spin_once(timeout_sec=max(0.0, sleep))
 
     def _report(self) -> None:
@@ -169,12 +177,13 @@ def run(create: Callable[[], Stage]) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda received, _: ending.append(received))
         try:
-            (executor := SingleThreadedExecutor()).add_node(node)
+            executor = TickExecutor(node)
             sys.setswitchinterval(SWITCH_INTERVAL)
-            gc.collect()
-            gc.freeze()  # a full collection of what start-up made would take several ticks
-            while not ending:
-                node.spin_once()
+            inspect.getmodule(inspect.currentframe())  # indexes the modules, as rclpy's first log line would in a tick
+            collect_briefly()
+            with node.health.pauses.watched():
+                while not ending:
+                    node.spin_once()
         finally:
             node.close()
             node.worker.shutdown(cancel_futures=True)

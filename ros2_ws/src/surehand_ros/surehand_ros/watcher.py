@@ -7,15 +7,16 @@ from typing import Any
 from surehand_msgs import msg
 
 from surehand.messages import ArmState, Forecast, Intent, Verdict
+from surehand.recording.records import from_message
 from surehand.scene.world import World
 from surehand.viewing.artist import Artist
 from surehand.viewing.shapes import Drawing
 from surehand_ros import topics
+from surehand_ros.executor import EachTick
 from surehand_ros.health import Health
 from surehand_ros.intents import read_intent
 from surehand_ros.scene_messages import read_voxels
 from surehand_ros.stage import WORKER_NICENESS, Stage
-from surehand_ros.wire import from_message
 
 KEPT_TICKS = 20
 SILENCE = 1.0  # s
@@ -49,7 +50,7 @@ class Watcher(Stage):
                 (msg.Scene, topics.SCENE, self._on_scene, topics.LATCHED),
                 (msg.Voxels, topics.VOXELS, self._on_voxels, topics.LATCHED),
             ]
-            self._listening = [self.create_subscription(*each) for each in inputs]
+            self._listening = [self.create_subscription(*each, callback_group=EachTick()) for each in inputs]
         while self._listening and not wanted:
             self.destroy_subscription(self._listening.pop())
 

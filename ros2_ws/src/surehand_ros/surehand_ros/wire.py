@@ -1,19 +1,15 @@
-"""The core's per-tick records to and from the ROS messages of the same names and fields."""
+"""The core's per-tick records as the ROS messages of the same names and fields."""
 
 import array
 import dataclasses
-from typing import Any, TypeVar, get_args
+from functools import cache
+from typing import Any, get_origin
 
 import numpy as np
 from surehand_msgs import msg
 
-from surehand.messages import JOINTS, Array, Prediction
-
-Record = TypeVar("Record")
-
-
-def _fields(kind: type) -> list[tuple[str, Any]]:
-    return [(field.name, field.type) for field in dataclasses.fields(kind)]
+from surehand.messages import Array, Prediction
+from surehand.recording.records import Conversion
 
 
 def message_type(kind: type) -> Any:
@@ -23,34 +19,25 @@ def message_type(kind: type) -> Any:
 def to_message(record: Any, message: Any = None) -> Any:
     """Fill `message`, or a new one."""
     message = message or message_type(type(record))()
-    for name, kind in _fields(type(record)):
-        value = getattr(record, name)
-        if dataclasses.is_dataclass(kind):
-            to_message(value, getattr(message, name))
-        elif isinstance(value, tuple):
-            setattr(message, name, [to_message(each) for each in value])
-        elif kind is not Array:
-            setattr(message, name, str(value) if isinstance(value, str) else value)
-        elif isinstance(record, Prediction):
-            setattr(message, name, array.array("d", value.tobytes()))
+    for name, write in _writers(type(record)):  # type: ignore[arg-type]
+        if write is to_message:
+            to_message(getattr(record, name), getattr(message, name))
         else:
-            setattr(message, name, value.ravel())
+            setattr(message, name, write(getattr(record, name)))
     return message
 
 
-def from_message(kind: type[Record], message: Any) -> Record:
-    values = []
-    for name, field_kind in _fields(kind):  # type: ignore[arg-type]
-        value = getattr(message, name)
-        if dataclasses.is_dataclass(field_kind):
-            value = from_message(field_kind, value)  # type: ignore[arg-type]
-        elif kind is Prediction:  # a ragged one comes out short, and the gate refuses it
-            value = np.array(value[: len(value) // JOINTS * JOINTS], dtype=float).reshape(-1, JOINTS)
-        elif field_kind is Array:
-            value = value.reshape(JOINTS, 2, 2) if name == "covariance" else value
-        elif isinstance(value, list):
-            value = tuple(from_message(get_args(field_kind)[0], each) for each in value)
-        else:
-            value = field_kind(value)
-        values.append(value)
-    return kind(*values)
+@cache
+def _writers(kind: type) -> list[tuple[str, Conversion]]:
+    def writer(field: Any) -> Conversion:
+        if dataclasses.is_dataclass(field.type):
+            return to_message
+        if get_origin(field.type) is tuple:
+            return lambda records: [to_message(each) for each in records]
+        if kind is Prediction:
+            return lambda rows: array.array("d", rows.tobytes())
+        if field.type is Array:
+            return np.ndarray.ravel
+        return str if issubclass(field.type, str) else field.type
+
+    return [(field.name, writer(field)) for field in dataclasses.fields(kind)]
