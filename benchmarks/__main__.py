@@ -25,13 +25,14 @@ def main() -> int:
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("--full", action="store_true", help="run the case counts that take over 20 minutes")
     parser.add_argument("--share", type=float, default=1.0, help="run only this share of the cases, for a quick look")
+    parser.add_argument("--rate", type=int, choices=(50, 100), help="run reach or realtime at only this rate, Hz")
     parser.add_argument("--problems", type=Path, metavar="PATH", help="MotionBenchMaker's problems, for clutter")
     parser.add_argument("--panda-log", type=Path, metavar="FILE", help="a real Panda's CSV log, for learning")
     parser.add_argument("--plots", type=Path, metavar="DIR", help="where uncertainty draws its charts")
     options = parser.parse_args()
     figures = []
     for name in [options.name] if options.name else NAMES:
-        with resumable(name, (options.seed, options.share, options.full)):
+        with resumable(name, (options.seed, options.share, options.full, options.rate)):
             for figure in importlib.import_module(f"benchmarks.{name}").run(options):
                 print(figure, flush=True)
                 figures.append(figure)

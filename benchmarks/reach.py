@@ -1,4 +1,4 @@
-"""Random pose goals among obstacles, and the coverage of the gate's bound, in lockstep with default settings."""
+"""Random pose goals among obstacles, and the coverage of the gate's bound, in lockstep with each shipped model."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -76,26 +76,26 @@ def attempt(settings: Settings, scene: Scene, goal: Goal) -> Attempt:
     )
 
 
-def problem(robot: str, seed: int, index: int) -> tuple[Settings, Scene, Goal]:
+def problem(robot: str, seed: int, index: int, rate: float = Settings().rate) -> tuple[Settings, Scene, Goal]:
     """Every other one starts at a random configuration, not at the ready pose."""
     random, arm = np.random.default_rng([seed, index]), Arm(Settings(robot=robot))
     referee = Referee(arm, Scene(), hulls=True)
     start = clear_configuration(random, referee) if index // 4 % 2 else np.array(arm.settings.start)
     end = clear_configuration(random, referee)
     scene = scene_between(random, arm, start, end, index % 4)
-    return Settings(robot=robot, start=tuple(start), seed=index), scene, referee.goal_at(end)
+    return Settings(robot=robot, rate=rate, start=tuple(start), seed=index), scene, referee.goal_at(end)
 
 
-def _reach(case: tuple[str, int, int]) -> Attempt:
+def _reach(case: tuple[str, int, int, float]) -> Attempt:
     return attempt(*problem(*case))
 
 
-def _fresh_scores(case: tuple[str, int]) -> list[tuple[Array, Array]]:
+def _fresh_scores(case: tuple[Settings, int]) -> list[tuple[Array, Array]]:
     """For each fresh episode, the scores of its windows in motion and of its stops from full speed."""
-    settings = Settings(robot=case[0])
+    settings, seed = case
     arm, calibration = Arm(settings), load_calibration(settings)
     model, cap, results = load_model(arm), arm.speed_cap(calibration.speed), []
-    for episode in collect(settings, model, calibration, EPISODES_A_BATCH, case[1]):
+    for episode in collect(settings, model, calibration, EPISODES_A_BATCH, seed):
         fast = [
             window
             for window in stop_windows(arm, episode)
@@ -106,44 +106,46 @@ def _fresh_scores(case: tuple[str, int]) -> list[tuple[Array, Array]]:
     return results
 
 
-def goal_figures(robot: str, options: Namespace) -> Iterator[Figure]:
-    cases = [(robot, options.seed, index) for index in range(round(GOALS * options.share))]
-    attempts = in_parallel(_reach, cases, robot)
+def goal_figures(label: str, settings: Settings, options: Namespace) -> Iterator[Figure]:
+    cases = [(settings.robot, options.seed, index, settings.rate) for index in range(round(GOALS * options.share))]
+    attempts = in_parallel(_reach, cases, label)
     for index, each in enumerate(attempts):
         if not each.solved(0.002, 1):
-            print(f"  {robot} goal {index}: {each.message or each.broken_limit or each.miss}")
+            print(f"  {label} goal {index}: {each.message or each.broken_limit or each.miss}")
     plan_ms = 1000 * np.concatenate([each.plan_seconds for each in attempts])
     guide_ms = 1000 * np.array([each.guide_seconds for each in attempts])
     yield figure(
-        f"{robot}: at rest within 2 mm and 1°",
+        f"{label}: at rest within 2 mm and 1°",
         100 * np.mean([each.solved(0.002, 1) for each in attempts]),
         "%",
         ">= 97",
     )
-    yield figure(f"{robot}: median time", np.median([each.seconds for each in attempts]), "s", "< 3")
-    yield figure(f"{robot}: runs with a contact", sum(each.contact for each in attempts), "", "= 0")
-    yield figure(f"{robot}: runs with a broken limit", sum(bool(each.broken_limit) for each in attempts), "", "= 0")
-    yield figure(f"{robot}: ticks vetoed", 100 * sum(each.vetoed for each in attempts) / len(plan_ms), "%", "< 1")
-    yield figure(f"{robot}: largest motion while holding", 1000 * max(each.creep for each in attempts), "mrad", "< 0.1")
-    yield figure(f"{robot}: planning, p50", np.median(plan_ms), "ms")
-    yield figure(f"{robot}: planning, p99", np.percentile(plan_ms, 99), "ms", "<= 10")
-    yield figure(f"{robot}: guide, off the tick, p50", np.median(guide_ms), "ms")
-    yield figure(f"{robot}: guide, off the tick, p99", np.percentile(guide_ms, 99), "ms")
+    yield figure(f"{label}: median time", np.median([each.seconds for each in attempts]), "s", "< 3")
+    yield figure(f"{label}: runs with a contact", sum(each.contact for each in attempts), "", "= 0")
+    yield figure(f"{label}: runs with a broken limit", sum(bool(each.broken_limit) for each in attempts), "", "= 0")
+    yield figure(f"{label}: ticks vetoed", 100 * sum(each.vetoed for each in attempts) / len(plan_ms), "%", "< 1")
+    yield figure(f"{label}: largest motion while holding", 1000 * max(each.creep for each in attempts), "mrad", "< 0.1")
+    yield figure(f"{label}: planning, p50", np.median(plan_ms), "ms")
+    yield figure(f"{label}: planning, p99", np.percentile(plan_ms, 99), "ms", "<= 10")
+    yield figure(f"{label}: guide, off the tick, p50", np.median(guide_ms), "ms")
+    yield figure(f"{label}: guide, off the tick, p99", np.percentile(guide_ms, 99), "ms")
 
 
-def coverage_figures(robot: str, options: Namespace) -> Iterator[Figure]:
+def coverage_figures(label: str, settings: Settings, options: Namespace) -> Iterator[Figure]:
     batches = range(max(2, round(FRESH_BATCHES * options.share)))
-    cases = [(robot, FRESH_SEEDS + 1000 * options.seed + batch) for batch in batches]
+    cases = [(settings, FRESH_SEEDS + 1000 * options.seed + batch) for batch in batches]
     episodes = [episode for batch in in_parallel(_fresh_scores, cases, "coverage") for episode in batch]
-    bound = load_calibration(Settings(robot=robot)).bound
+    bound = load_calibration(settings).bound
     for kind, name in enumerate(("windows", "stops from full speed")):
         of_kind = [episode[kind] for episode in episodes]
         share, lower = coverage(of_kind, bound)
-        yield figure(f"{robot}: coverage of {sum(map(len, of_kind))} {name}", 100 * share, "%", ">= 99")
-        yield figure(f"{robot}: coverage of {name}, lower 95% limit", 100 * lower, "%", ">= 99")
+        yield figure(f"{label}: coverage of {sum(map(len, of_kind))} {name}", 100 * share, "%", ">= 99")
+        yield figure(f"{label}: coverage of {name}, lower 95% limit", 100 * lower, "%", ">= 99")
 
 
 def run(options: Namespace) -> Iterator[Figure]:
-    for robot in ("panda", "fr3"):
-        yield from goal_figures(robot, options)
-        yield from coverage_figures(robot, options)
+    shipped = [(robot, rate) for rate in ([options.rate] if options.rate else (50, 100)) for robot in ("panda", "fr3")]
+    for robot, rate in shipped if options.rate or options.full else shipped[:-1]:  # all four take too long
+        label, settings = f"{robot}, {rate} Hz", Settings(robot=robot, rate=rate)
+        yield from goal_figures(label, settings, options)
+        yield from coverage_figures(label, settings, options)

@@ -1,8 +1,11 @@
-"""The live graph under a steady stream of goals: start-up, missed ticks and memory, and then while it is drawn."""
+"""The live graph under a steady stream of goals: start-up, missed ticks, pauses and memory, at each rate."""
 
 import time
+import tracemalloc
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -14,12 +17,14 @@ from benchmarks.problems import clear_configuration
 from benchmarks.referee import Referee
 from surehand.paths import SHARE
 from surehand.robot.arm import Arm
+from surehand.runtime.lockstep import Lockstep
+from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
-from surehand.settings import Settings
+from surehand.settings import READY, Settings
 from surehand_ros import topics
 from surehand_ros.client import SurehandError
 
-DURATION = 300.0  # s, of each of the two runs
+DURATION = 300.0  # s, of each of the three runs
 SETTLED = 0.2  # the share of the run after which memory should be flat
 SCENE = Scene.read(SHARE / "sim" / "scenes" / "bench.yaml")
 
@@ -36,7 +41,7 @@ def cpu_seconds(processes: list[psutil.Process]) -> float:
 
 
 def moves(stack: LiveStack, options: Namespace) -> Iterator[bool]:
-    """Whether each random goal was reached. A seed gives the same goals in both runs."""
+    """Whether each random goal was reached. A seed gives the same goals in every run."""
     referee, random = Referee(Arm(Settings()), SCENE, hulls=True), np.random.default_rng(options.seed)
     end = time.monotonic() + DURATION * options.share
     while time.monotonic() < end:
@@ -50,29 +55,56 @@ def moves(stack: LiveStack, options: Namespace) -> Iterator[bool]:
             yield True
 
 
-def _unwatched(options: Namespace) -> Generator[Figure, None, int]:
+def _unwatched(options: Namespace, rate: int) -> Generator[Figure, None, int]:
     """Returns the number of missed ticks."""
     began = time.monotonic()
-    with LiveStack(scene=SCENE) as stack:
-        yield figure("ready after a warm start", time.monotonic() - began, "s", "<= 10")
+    with LiveStack(scene=SCENE, arguments=[f"rate:={rate}"]) as stack:
+        ready = time.monotonic() - began
         processes = [psutil.Process(child.pid) for child in stack.graph.running.values()]
         before, spent, began, memory, reached = driver_ticks(stack), cpu_seconds(processes), time.monotonic(), [], []
-        latencies: dict[str, list[float]] = {name: [] for name in NODES}
+        reports: dict[str, list[dict[str, str]]] = defaultdict(list)
+        stack.on_report = lambda name, report: reports[name].append(report)
         for success in moves(stack, options):
             reached.append(success)
             memory.append(sum(process.memory_info().rss for process in processes) / 1e6)
-            for name in NODES:
-                latencies[name].append(float(stack.diagnostics.get(f"/{name}", {}).get("latency_p50_ms", "nan")))
         load = (cpu_seconds(processes) - spent) / (time.monotonic() - began)
         missed, commanded = driver_ticks(stack) - before
-    yield figure(f"ticks missed of {missed + commanded}", 100 * missed / (missed + commanded), "%", "< 1")
-    yield figure(f"goals reached of {len(reached)}", 100 * np.mean(reached), "%")
-    yield figure("memory of all nodes (resident, shared pages counted in each)", max(memory), "MB", "< 2000")
-    yield figure("memory growth after the first minute", memory[-1] - memory[int(SETTLED * len(memory))], "MB", "< 20")
-    yield figure("load", load, "cores")
-    for name in NODES:
-        yield figure(f"{name}: work in a tick, median", np.nanmedian(latencies[name]), "ms")
+
+    def reported(key: str, *nodes: str) -> list[float]:
+        return [float(report[key]) for node in nodes for report in reports[f"/{node}"]]
+
+    figures = [
+        figure("ready after a warm start", ready, "s", "<= 10"),
+        figure(f"ticks missed of {missed + commanded}", 100 * missed / (missed + commanded), "%", "< 1"),
+        figure(f"goals reached of {len(reached)}", 100 * np.mean(reached), "%"),
+        figure("memory of all nodes (resident, shared pages in each)", max(memory), "MB", "< 2000"),
+        figure("memory growth after the first minute", memory[-1] - memory[int(SETTLED * len(memory))], "MB", "< 20"),
+        figure("load", load, "cores"),
+        figure("from a tick's start to its command, median", np.median(reported("round_trip_p50_ms", "driver")), "ms"),
+        figure("the slowest of each second, median", np.median(reported("round_trip_max_ms", "driver")), "ms"),
+        *(
+            figure(f"{node}: work in a tick, median", np.median(reported("latency_p50_ms", node)), "ms")
+            for node in NODES
+        ),
+        figure("longest garbage collection in any node", max(reported("longest_collection_ms", *NODES)), "ms"),
+        figure("compilations after start-up in any node", max(reported("compilations", *NODES)), "", "= 0"),
+        figure("most memory that a tick of all stages allocates", tick_allocation(Settings(rate=rate)) / 1e6, "MB"),
+    ]
+    yield from (replace(each, name=f"{rate} Hz: {each.name}") for each in figures)
     return missed
+
+
+def tick_allocation(settings: Settings) -> int:
+    """The most bytes that Python, NumPy and the kernels hold for one tick of a move, beyond what they held before."""
+    with Lockstep(settings, SCENE) as stack:
+        move, most = stack.planner.move(Goal(joints=(0.3, *READY[1:]))), 0
+        stack.step()  # in lockstep, the guide runs in this one
+        while move.outcome is None:
+            tracemalloc.start()
+            stack.step()
+            most = max(most, tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+    return most
 
 
 def _watched(options: Namespace, missed_unwatched: int) -> Iterator[Figure]:
@@ -98,5 +130,8 @@ def _watched(options: Namespace, missed_unwatched: int) -> Iterator[Figure]:
 def run(options: Namespace) -> Iterator[Figure]:
     with LiveStack(scene=SCENE):  # fills the caches
         pass
-    missed = yield from _unwatched(options)
-    yield from _watched(options, missed)
+    if options.rate != 100:
+        missed = yield from _unwatched(options, 50)
+        yield from _watched(options, missed)
+    if options.rate != 50:
+        yield from _unwatched(options, 100)

@@ -3,6 +3,7 @@
 <launch>
   <arg name="robot" default="" description="The arm's model: panda or fr3."/>
   <arg name="control_mode" default="" description="velocity or compliant."/>
+  <arg name="rate" default="" description="Ticks a second. Models are shipped for 50 and 100."/>
   <arg name="scene" default="" description="Scene file."/>
   <arg name="model" default="" description="Model folder."/>
   <arg name="calibration" default="" description="Calibration file."/>
@@ -66,6 +67,7 @@
   <set_parameter name="record" value="$(var text)$(var record)" unless="$(equals $(var record) $(var empty))"/>
   <set_parameter name="source" value="$(var text)$(var source)" unless="$(equals $(var source) $(var empty))"/>
   <set_parameter name="device" value="$(var text)$(var device)" unless="$(equals $(var device) $(var empty))"/>
+  <set_parameter name="rate" value="$(var rate)" unless="$(equals $(var rate) $(var empty))"/>
   <set_parameter name="commission" value="$(var commission)" unless="$(equals $(var commission) $(var empty))"/>
 
   <!-- XML cannot test an exit status: ros2 launch ends with any of these nodes, surehand launch only on bad input. -->

@@ -67,3 +67,9 @@ def test_bad_input_exits_2_before_anything_runs(run, tmp_path, capsys, text, opt
     assert run(NEAR, text.replace("0.1, 0.45", "0.2, 0.45"), options=options) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("robot", ["panda"])
+def test_100_hz_needs_only_its_setting(run, tmp_path, robot):
+    assert run(f"{NEAR}robot: {robot}", options=["--set", "rate=100"]) == 0
+    assert json.loads((tmp_path / "out/task0/summary.json").read_text())["veto_rate"] == 0

@@ -9,6 +9,8 @@ from surehand.settings import ControlMode, RobotName, Settings
 
 Kind = Literal["ensemble", "gp", "torch"]
 
+SHIPPED = SHARE / "config" / "models"
+
 
 class ModelCard(Schema):
     version: Literal[1] = 1
@@ -21,4 +23,8 @@ class ModelCard(Schema):
 
 
 def model_folder(settings: Settings) -> Path:
-    return Path(settings.model) if settings.model else SHARE / "config" / "models" / settings.robot
+    """The one that the settings name, or else the one shipped for their robot and, if there is one, their rate."""
+    if settings.model:
+        return Path(settings.model)
+    for_the_rate = SHIPPED / f"{settings.robot}_{settings.rate:g}hz"
+    return for_the_rate if for_the_rate.is_dir() else SHIPPED / settings.robot
