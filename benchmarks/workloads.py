@@ -12,8 +12,8 @@ from torch import Tensor
 
 from benchmarks.figures import Figure, figure
 from surehand.kernels.costs import Problem
-from surehand.kernels.lanes import padded
-from surehand.kernels.rollout import Dynamics, Floats
+from surehand.kernels.lanes import Floats, padded
+from surehand.kernels.rollout import Dynamics
 from surehand.messages import Array
 from surehand.models.ensemble import STATE_SIZE, Networks, pack
 from surehand.planning.objective import Objective, Rollouts

@@ -6,12 +6,16 @@ import coal
 import numpy as np
 import pinocchio as pin
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from surehand.kernels import costs, shapes
-from surehand.kernels.costs import TERMS, Problem, cost_terms, make_feasible, nearest_gaps
+from surehand.kernels.costs import TERMS, Problem, cost_terms, make_feasible
+from surehand.kernels.kinematics import tcp_poses
 from surehand.kernels.lanes import WIDTH
 from surehand.kernels.rollout import WHOLE
+from surehand.kernels.spheres import FOREARM_LINK, MAX_OBSTACLES, SHOULDER_LINKS, nearest_gaps
 from surehand.planning.spheres import SphereModel
 from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
@@ -26,8 +30,8 @@ FIRST_LINK = {shapes.FLOOR: 2, shapes.FENCE: 7}
 class Oracle:
     """The sphere model placed by Pinocchio, without the balls that let the kernel skip."""
 
-    def __init__(self, settings):
-        self.arm = Arm(settings)
+    def __init__(self, chosen):
+        self.arm = Arm(chosen)
         inscribed = SphereModel(FreeSpace(self.arm, Scene())).inscribed
         self.spheres = inscribed._replace(self_radii=inscribed.radii + np.float32(0.03))
         self.rows = np.setdiff1d(np.arange(len(inscribed.radii)), inscribed.starts)
@@ -50,7 +54,7 @@ class Oracle:
             for each in problem.obstacles
         )
         overlap = self_radii[:, None] + self_radii - np.linalg.norm(centres[:, None] - centres, axis=2)
-        own = overlap[self.links < costs.SHOULDER_LINKS][:, self.links >= costs.FOREARM_LINK].clip(0).sum()
+        own = overlap[self.links < SHOULDER_LINKS][:, self.links >= FOREARM_LINK].clip(0).sum()
         return np.array([depth, own, np.abs(q - q.clip(*problem.bounds)).sum()])
 
     def terms(self, problem, states, actions):
@@ -91,6 +95,13 @@ def random_obstacle(random, kind):
     half[1] = half[1 if kind == shapes.BOX else 0]
     pose = np.c_[Rotation.random(None, random).as_matrix(), random.uniform([-0.4, -0.4, 0.1], [0.4, 0.4, 0.7])]
     return np.float32([*pose, [*half, kind]])
+
+
+def thorough(problem):
+    """The problem with balls so large that nothing is skipped."""
+    radii, self_radii = problem.spheres.radii.copy(), problem.spheres.self_radii.copy()
+    radii[problem.spheres.starts[:-1]] = self_radii[problem.spheres.starts[:-1]] = np.inf
+    return problem._replace(spheres=problem.spheres._replace(radii=radii, self_radii=self_radii))
 
 
 def kernel_terms(problem, states, actions):
@@ -149,11 +160,35 @@ def test_the_tcp_is_where_pinocchio_puts_it(case):
 def test_skipping_far_links_changes_nothing(case):
     """Lanes skip together, so each holds the same sample here."""
     problem, states, actions = case
-    radii, self_radii = problem.spheres.radii.copy(), problem.spheres.self_radii.copy()
-    radii[problem.spheres.starts[:-1]] = self_radii[problem.spheres.starts[:-1]] = np.inf
-    thorough = problem._replace(spheres=problem.spheres._replace(radii=radii, self_radii=self_radii))
     alone = kernel_terms(problem, states.repeat(WIDTH, axis=-1), actions.repeat(WIDTH, axis=-1))
-    np.testing.assert_array_equal(alone[:, ::WIDTH], kernel_terms(thorough, states, actions))
+    np.testing.assert_array_equal(alone[:, ::WIDTH], kernel_terms(thorough(problem), states, actions))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 2**32), speed=st.floats(0.001, 0.3), count=st.integers(0, MAX_OBSTACLES))
+def test_remembering_near_obstacles_along_a_path_changes_nothing(case, seed, speed, count):
+    random, steps, problem = np.random.default_rng(seed), 30, case[0]
+    obstacles = np.array([random_obstacle(random, random.choice(KINDS)) for _ in range(MAX_OBSTACLES)])
+    obstacles[:, 3, :3] *= 0.2
+    problem = problem._replace(
+        obstacles=obstacles[:count], reference=problem.reference.repeat(10, 0), poses=problem.poses.repeat(10, 0)
+    )
+    heading = speed * (random.normal(size=(21, 1)) + 0.3 * random.normal(size=(PARTICLES, 1, 21, WIDTH)))
+    states = np.float32(random.normal(size=(21, 1)) + heading * np.arange(steps)[:, None, None])
+    actions = np.zeros((steps, 7, WIDTH), np.float32)
+    np.testing.assert_array_equal(*(kernel_terms(each, states, actions) for each in (problem, thorough(problem))))
+
+
+def test_joints_that_are_not_mounted_at_quarter_turns(case):
+    problem, states, actions = case
+    chain = problem.spheres.chain.copy()
+    chain[2:5, :, :3] = Rotation.from_rotvec([[0.3, 1, 2], [np.pi / 2 + 1e-3, 0, 0], [0, np.pi, 0]]).as_matrix()
+    chain[5, :, :3] = [[-1, 0, 0], [0, 0, 1], [0, 1, 0]]
+    poses = np.float32(tcp_poses(chain.astype(float), problem.reference.astype(float)))
+    on_reference = states.copy()
+    on_reference[:, :, :7] = problem.reference[..., None]
+    problem = problem._replace(spheres=problem.spheres._replace(chain=chain), poses=poses)
+    assert kernel_terms(problem, on_reference, actions)[costs.POSE].max() < 5e-6
 
 
 def test_a_nan_state_gives_a_nan_cost(case):

@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 from surehand.errors import InputError
 from surehand.kernels import shapes
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.costs import TERMS, Problem, Spheres
+from surehand.kernels.costs import TERMS, Problem
+from surehand.kernels.spheres import Spheres
 from surehand.models.ensemble import Networks, pack
 from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
@@ -65,7 +66,7 @@ def objective(rollouts, seed, obstacles, spheres_a_link=3, terms=TERMS):
 def test_asking_for_cuda_without_a_gpu_is_an_input_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match=r"device: .* no CUDA GPU"):
-        Device("cuda", 8)
+        Device("cuda")
 
 
 @needs_gpu
@@ -90,7 +91,7 @@ def test_rollouts_match_the_cpu(sizes, actuator, state, particles):
 
 @needs_gpu
 def test_each_term_matches_the_cpu_as_the_problem_changes():
-    device, shared = Device("cuda", 8), rollouts((28, 32, 32, 28))
+    device, shared = Device("cuda"), rollouts((28, 32, 32, 28))
     cases = [(7, 3, [term]) for term in TERMS] + [(0, 2, TERMS), (8, 8, TERMS)]
     for seed, case in enumerate(cases):
         on_cpu, batch = (
@@ -109,7 +110,7 @@ def test_each_term_matches_the_cpu_as_the_problem_changes():
 def test_a_nan_spoils_only_its_own_sample():
     batch = torch.zeros(STEPS, 7, SAMPLES, device="cuda")
     batch[2, 3, 5] = torch.nan
-    costs = Device("cuda", 8).cost(objective(rollouts((28, 32, 32, 28)), 0, 4))(batch)
+    costs = Device("cuda").cost(objective(rollouts((28, 32, 32, 28)), 0, 4))(batch)
     assert costs.isnan().nonzero().tolist() == [[5]]
 
 
@@ -118,7 +119,7 @@ def test_a_nan_spoils_only_its_own_sample():
 def test_a_search_never_waits_for_the_host_and_its_cost_is_the_cpus(method):
     on_cpu, rest, left = objective(rollouts((28, 32, 32, 28)), 0, 4), torch.zeros(STEPS, 7, device="cuda"), [2, 1, 0]
     on_cpu.problem.ramp[:] *= 0.2  # within the cap, so that a feasible plan is left as it is when it is scored again
-    on_gpu = Device("cuda", 8).cost(on_cpu)
+    on_gpu = Device("cuda").cost(on_cpu)
 
     def cost(batch):
         costs = on_gpu(batch)

@@ -4,14 +4,14 @@ import numba
 import numpy as np
 import pytest
 
-from surehand.kernels.lanes import WIDTH, any_below, exp, larger, like, load, padded, sincos, smaller, sqrt, store
+from surehand.kernels.lanes import WIDTH, any_below, exp, larger, like, load, log, padded, sincos, smaller, sqrt, store
 
 COUNT = 64 * WIDTH
 
 
 @numba.njit(error_model="numpy")
 def on_lanes(xs, ys):
-    out = np.empty((9, len(xs)), np.float32)
+    out = np.empty((10, len(xs)), np.float32)
     for at in range(0, len(xs), WIDTH):
         x, y = load(xs, (at,)), load(ys, (at,))
         sine, cosine = sincos(x)
@@ -20,11 +20,12 @@ def on_lanes(xs, ys):
             store(out, (row, at), value)
         store(out, (7, at), below)
         store(out, (8, at), 1.5)
+        store(out, (9, at), log(x))
     return out
 
 
 def evaluate(x, y=0.0):
-    names = ("arithmetic", "root", "larger", "smaller", "exp", "sin", "cos", "any_below", "scalar")
+    names = ("arithmetic", "root", "larger", "smaller", "exp", "sin", "cos", "any_below", "scalar", "log")
     return dict(zip(names, on_lanes(*(np.resize(np.float32(each), COUNT) for each in (x, y))), strict=True))
 
 
@@ -44,6 +45,11 @@ def test_exp_is_accurate_and_saturates():
     small, large = evaluate([-1e6, 1e6])["exp"][:2]
     assert 0 <= small < 1e-30
     assert 1e30 < large < np.inf
+
+
+def test_log_is_accurate():
+    x = np.geomspace(1e-9, 1e9, COUNT, dtype=np.float32)
+    np.testing.assert_allclose(evaluate(x)["log"], np.log(x.astype(float)), rtol=2e-6)
 
 
 def test_sine_and_cosine_hold_over_every_joint_range():

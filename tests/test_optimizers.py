@@ -6,9 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from scipy import stats
 
 from surehand.planning import optimizers
 from surehand.planning.optimizers import Optimizer, coloured_basis
+from surehand.planning.sampler import Sampler
 
 STEPS = 10
 REST = torch.zeros(STEPS, 2)
@@ -105,3 +107,22 @@ def test_samples_have_the_asked_spread_and_are_smooth():
 def test_goes_on_only_if_the_first_iteration_shows_promise(promise, iterations):
     result = Optimizer("cem", STEPS, 256, 5).minimise(distance, REST, REST + 0.5, REST[..., None], promise=promise)
     assert result.iterations == iterations
+
+
+@pytest.mark.parametrize("way", ["_by_kernel", "_by_torch"], ids=["the CPU's", "a GPU's"])
+@pytest.mark.parametrize("samples", [4096, 5001])
+def test_white_noise_is_normal_and_independent(way, samples):
+    draw, mean = getattr(Sampler(torch.eye(5), samples, 0, "cpu"), way), torch.arange(15.0).view(5, 3)
+    batches = torch.stack([draw(mean, mean + 1, -mean[..., None]) for _ in range(4)])
+    assert batches.shape == (4, 5, 3, samples)
+    assert torch.equal(batches[0, ..., :2], torch.stack([mean, -mean], dim=-1))
+    white = ((batches[..., 2:] - mean[..., None]) / (mean[..., None] + 1)).flatten(0, 2)
+    assert stats.kstest(white.flatten(), "norm").pvalue > 0.001
+    for values in (white, white.abs()):
+        rows = torch.cat([values[:, 1:], values[:, :-1]])
+        assert (torch.corrcoef(rows) - torch.eye(len(rows))).abs().max() < 5 / samples**0.5
+
+
+def test_a_mean_of_another_length_is_refused():
+    with pytest.raises(ValueError, match="steps"):
+        Optimizer("cem", STEPS - 1, 32, 1).minimise(distance, REST, REST, REST[..., None])

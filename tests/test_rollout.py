@@ -2,12 +2,16 @@
 
 from dataclasses import astuple
 
+import numba
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from surehand.kernels.actuator import Actuator, ramped
-from surehand.kernels.lanes import WIDTH
+from surehand.kernels.lanes import FAST_PAIRS, WIDTH, load, store
+from surehand.kernels.pairs import ONE, pair_swish
 from surehand.kernels.rollout import MAX_UNITS, rollout
 from surehand.kernels.weights import quantised
 from surehand.learning.train import Ensemble
@@ -122,5 +126,51 @@ def test_a_layer_too_wide_for_the_kernel_is_refused():
 def test_predictions_made_together_are_those_made_alone(arm):
     model, random = load_model(arm), np.random.default_rng(0)
     states, actions = random.normal(0, 0.1, (WIDTH + 3, 4, 7)), random.normal(0, 0.1, (WIDTH + 3, 5, 7))
-    for together, *given in zip(model.predict_each(states, actions), states, actions, strict=True):
-        np.testing.assert_array_equal(astuple(together), astuple(model.predict(*given)))
+    for together, *alone in zip(model.predict_each(states, actions), states, actions, strict=True):
+        np.testing.assert_array_equal(astuple(together), astuple(model.predict(*alone)))
+
+
+@pytest.mark.skipif(not FAST_PAIRS, reason="no AVX-512 VNNI")
+@pytest.mark.parametrize(("inputs_at", "units_at"), [(1, 1), (100, 1), (1, 100), (100, 100)])
+def test_integers_give_way_to_float32_only_for_units_beyond_their_range(inputs_at, units_at):
+    """The first layer takes the offset of the inputs off again, as that of a whitened model does."""
+    networks = random_ensemble((7, 16, 16, 10))[1]
+    (first, first_bias), (_, bias), _ = networks.layers
+    first_bias -= inputs_at * first[:, :5].sum(axis=1)
+    bias[:, 3] = units_at
+    dynamics, (start, actions, noise) = pack(networks, None), inputs(5, 2, MEMBERS, 5)
+    exact, quick = (
+        roll(each, start + np.float32(inputs_at), actions[:1], EACH_MEMBER, noise[:, :1].copy())[0]
+        for each in (dynamics, quantised(dynamics))
+    )
+    np.testing.assert_allclose(quick, exact, atol=2e-3)
+    assert np.array_equal(quick, exact) == (units_at > 16)
+
+
+@pytest.mark.skipif(not FAST_PAIRS, reason="no AVX-512 VNNI")
+def test_integer_swish_holds_for_every_input():
+    @numba.njit
+    def in_place(pairs):
+        for at in range(0, len(pairs), WIDTH):
+            store(pairs, (at,), pair_swish(load(pairs, (at,))))
+
+    whole = np.arange(-(2**15), 2**15).astype(np.int16)
+    x = whole / ONE
+    in_place(whole.view(np.float32))
+    np.testing.assert_allclose(whole / ONE, x / (1 + np.exp(-x)), atol=6e-4)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(*[st.integers(-8, 8).map(lambda power: 10.0**power)] * 4)
+def test_integers_stay_close_at_any_scale_of_weights_and_inputs(first, hidden, bias, state):
+    networks = random_ensemble((7, 16, 24, 10))[1]
+    for (weight, biases), factor in zip(networks.layers, (first, hidden, 1.0), strict=True):
+        weight *= factor
+        biases *= bias
+    dynamics, (start, actions, noise) = pack(networks, None), inputs(5, 2, MEMBERS, 5)
+    start *= np.float32(state)
+    exact, quick = (
+        roll(each, start, actions[:1], EACH_MEMBER, 0 * noise)[0] for each in (dynamics, quantised(dynamics))
+    )
+    # A unit is rounded to a fixed step, which the weights after it magnify.
+    np.testing.assert_allclose(quick, exact, rtol=1e-4, atol=1e-3 * max(hidden, 1))

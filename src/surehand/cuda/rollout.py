@@ -11,7 +11,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from surehand.kernels.rollout import Dynamics, Floats
+from surehand.kernels.lanes import Floats
+from surehand.kernels.rollout import Dynamics
 from surehand.kernels.weights import layers
 from surehand.messages import JOINTS
 

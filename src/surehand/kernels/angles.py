@@ -3,8 +3,8 @@
 from typing import Any
 
 from surehand.kernels.compile import lean
-from surehand.kernels.lanes import WIDTH, load, sincos, store
-from surehand.kernels.rollout import Dynamics, Floats, rollout
+from surehand.kernels.lanes import WIDTH, Floats, load, sincos, store
+from surehand.kernels.rollout import Dynamics, rollout
 
 
 @lean

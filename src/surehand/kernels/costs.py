@@ -1,26 +1,31 @@
 """The planner's cost terms, on a sphere model of the arm, fused with its kinematics."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from surehand.kernels.compile import inline, lean, scratch
 from surehand.kernels.frames import (
     Frame,
-    Vector,
-    compose,
     dot,
     frame_at,
-    identity,
     length,
     minus,
-    next_link,
-    place,
-    vector_at,
 )
-from surehand.kernels.lanes import WIDTH, Real, any_below, larger, like, load, smaller, sqrt, store
-from surehand.kernels.rollout import Floats, Part, samples_of
-from surehand.kernels.shapes import first_link_stopped, kind_of, point_distance
+from surehand.kernels.lanes import WIDTH, Floats, Real, larger, like, load, sqrt, store
+from surehand.kernels.rollout import Part, samples_of
+from surehand.kernels.spheres import (
+    FRAME_ROWS,
+    LINKS,
+    MAX_OBSTACLES,
+    MAX_SPHERES,
+    Placed,
+    Spheres,
+    obstacle_depth,
+    place_links,
+    prepare,
+    self_depth,
+)
 from surehand.messages import JOINTS
 
 TERMS = ("pose", "joints", "obstacles", "self_collision", "limits", "smoothness", "stopping", "uncertainty")
@@ -28,23 +33,14 @@ TERM_COUNT = len(TERMS)
 POSE, JOINT_DISTANCE, OBSTACLES, SELF_COLLISION, LIMITS, SMOOTHNESS, STOPPING, UNCERTAINTY = range(TERM_COUNT)
 
 TURN_WEIGHT = 0.2  # m that count as much as a radian
-SHOULDER_LINKS, FOREARM_LINK = 3, 5  # the links before the first can meet those from the second on
-MAX_SPHERES = 64
+FURTHER_ROWS = 2  # of `weighted_terms`, after the steps
 
-
-class Spheres(NamedTuple):
-    """Each link's spheres. The first of each link is a ball around the others, to skip what is far."""
-
-    chain: Floats
-    centres: Floats  # (n, 3), in the link's frame
-    starts: Any  # (9,): each link's first sphere, and the end
-    radii: Floats  # (n,) against obstacles
-    self_radii: Floats  # (n,) against the arm itself
+Span = tuple[int, int]  # the first, and the end
 
 
 class Problem(NamedTuple):
     spheres: Spheres
-    obstacles: Floats
+    obstacles: Floats  # at most MAX_OBSTACLES
     bounds: Floats  # (2, 7) joint positions
     acceleration: Floats  # (7,)
     period: float
@@ -52,26 +48,6 @@ class Problem(NamedTuple):
     reference: Floats  # (steps, 7) joint positions
     poses: Floats  # (steps, 3, 4) of the TCP
     weights: Floats  # one for each of TERMS
-
-
-@inline
-def _centre(centres: Floats, sphere: int) -> Vector:
-    return load(centres, (sphere, 0, 0)), load(centres, (sphere, 1, 0)), load(centres, (sphere, 2, 0))
-
-
-@inline
-def place_spheres(spheres: Spheres, q: Floats, sample: int, centres: Floats) -> Frame:
-    """Fill (n, 3, WIDTH) centres for the configurations at q[:, sample:], and return the TCP's frame."""
-    frame = identity(load(q, (0, sample)))
-    for link in range(JOINTS + 1):
-        if link:
-            frame = next_link(frame, spheres.chain, link - 1, load(q, (link - 1, sample)))
-        for sphere in range(spheres.starts[link], spheres.starts[link + 1]):
-            x, y, z = place(frame, vector_at(spheres.centres, sphere))
-            store(centres, (sphere, 0, 0), x)
-            store(centres, (sphere, 1, 0), y)
-            store(centres, (sphere, 2, 0), z)
-    return compose(frame, frame_at(spheres.chain, JOINTS))
 
 
 @inline
@@ -89,38 +65,6 @@ def joint_cost(q: Floats, sample: int, reference: Floats) -> Real:
         error = load(q, (joint, sample)) - reference[joint]
         total += error * error
     return sqrt(total)
-
-
-@inline
-def obstacle_cost(spheres: Spheres, obstacles: Floats, centres: Floats) -> Real:
-    """How deep the spheres reach into the obstacles, summed, m."""
-    depth, starts = like(load(centres, (0, 0, 0)), 0.0), spheres.starts
-    for obstacle in range(len(obstacles)):
-        for link in range(first_link_stopped(kind_of(obstacles, obstacle)), JOINTS + 1):
-            ball = starts[link]
-            if any_below(point_distance(obstacles, obstacle, _centre(centres, ball)), spheres.radii[ball]):
-                for sphere in range(ball + 1, starts[link + 1]):
-                    gap = point_distance(obstacles, obstacle, _centre(centres, sphere))
-                    depth += larger(0.0, spheres.radii[sphere] - gap)
-    return depth
-
-
-@inline
-def _self_gap(spheres: Spheres, centres: Floats, sphere: int, other: int) -> Real:
-    return length(minus(_centre(centres, sphere), _centre(centres, other))) - spheres.self_radii[other]
-
-
-@inline
-def self_collision_cost(spheres: Spheres, centres: Floats) -> Real:
-    """How deep the forearm's and the hand's spheres reach into the shoulder's, summed, m."""
-    depth, starts, radii = like(load(centres, (0, 0, 0)), 0.0), spheres.starts, spheres.self_radii
-    for shoulder in range(SHOULDER_LINKS):
-        for link in range(FOREARM_LINK, JOINTS + 1):
-            if any_below(_self_gap(spheres, centres, starts[link], starts[shoulder]), radii[starts[link]]):
-                for sphere in range(starts[link] + 1, starts[link + 1]):
-                    for other in range(starts[shoulder] + 1, starts[shoulder + 1]):
-                        depth += larger(0.0, radii[sphere] - _self_gap(spheres, centres, sphere, other))
-    return depth
 
 
 @inline
@@ -148,8 +92,9 @@ def smoothness_cost(problem: Problem, actions: Floats, sample: int) -> Real:
 
 
 @inline
-def stopping_cost(problem: Problem, state: Floats, sample: int, centres: Floats, tail: Floats) -> Real:
+def stopping_cost(problem: Problem, state: Floats, sample: int, placed: Placed) -> Real:
     """Collisions and limits, halfway along and at the end of a straight stop from a plan's last state."""
+    tail = scratch((JOINTS, WIDTH), np.float32)
     duration = total = like(load(state, (0, sample)), 0.0)
     for joint in range(JOINTS):
         duration = larger(duration, abs(load(state, (JOINTS + joint, sample))) / problem.acceleration[joint])
@@ -157,9 +102,9 @@ def stopping_cost(problem: Problem, state: Floats, sample: int, centres: Floats,
         for joint in range(JOINTS):
             travel = load(state, (JOINTS + joint, sample)) * duration * share
             store(tail, (joint, 0), load(state, (joint, sample)) + travel)
-        place_spheres(problem.spheres, tail, 0, centres)
-        total += obstacle_cost(problem.spheres, problem.obstacles, centres)
-        total += self_collision_cost(problem.spheres, centres) + limit_cost(problem.bounds, tail, 0)
+        place_links(problem.spheres, tail, 0, placed.frames, placed.centres)
+        total += obstacle_depth(problem.spheres, problem.obstacles, placed)
+        total += self_depth(problem.spheres, placed) + limit_cost(problem.bounds, tail, 0)
     return 0.5 * total
 
 
@@ -182,44 +127,55 @@ def _add(totals: Floats, term: int, value: Real) -> None:
     store(totals, (term, 0), load(totals, (term, 0)) + value)
 
 
-# Every term belongs to one of the next three functions, which add to unweighted (TERMS, WIDTH) totals.
-# The CPU calls them in a loop, and a GPU gives each call a thread.
-
-
 @inline
-def add_step_terms(problem: Problem, states: Floats, particle: int, step: int, sample: int, totals: Floats) -> None:
-    """One state's share of the means over the steps and the particles."""
-    centres = scratch((MAX_SPHERES, 3, WIDTH), np.float32)
-    q, weights, spheres = states[particle, step], problem.weights, problem.spheres
-    share = 1 / (states.shape[0] * states.shape[1])
-    _add(totals, POSE, pose_cost(place_spheres(spheres, q, sample, centres), frame_at(problem.poses, step)) * share)
+def _add_step_terms(problem: Problem, q: Floats, step: int, sample: int, placed: Placed, totals: Floats) -> None:
+    weights, spheres = problem.weights, problem.spheres
+    tcp = place_links(spheres, q, sample, placed.frames, placed.centres)
+    _add(totals, POSE, pose_cost(tcp, frame_at(problem.poses, step)))
     if weights[JOINT_DISTANCE]:
-        _add(totals, JOINT_DISTANCE, joint_cost(q, sample, problem.reference[step]) * share)
+        _add(totals, JOINT_DISTANCE, joint_cost(q, sample, problem.reference[step]))
     if weights[OBSTACLES]:
-        _add(totals, OBSTACLES, obstacle_cost(spheres, problem.obstacles, centres) * share)
+        _add(totals, OBSTACLES, obstacle_depth(spheres, problem.obstacles, placed))
     if weights[SELF_COLLISION]:
-        _add(totals, SELF_COLLISION, self_collision_cost(spheres, centres) * share)
+        _add(totals, SELF_COLLISION, self_depth(spheres, placed))
     if weights[LIMITS]:
-        _add(totals, LIMITS, limit_cost(problem.bounds, q, sample) * share)
+        _add(totals, LIMITS, limit_cost(problem.bounds, q, sample))
 
 
 @inline
-def add_particle_terms(problem: Problem, states: Floats, particle: int, sample: int, totals: Floats) -> None:
-    """One particle's share of the means over the particles."""
-    centres = scratch((MAX_SPHERES, 3, WIDTH), np.float32)
-    tail = scratch((JOINTS, WIDTH), np.float32)
-    if problem.weights[STOPPING]:
-        last = states[particle, states.shape[1] - 1]
-        _add(totals, STOPPING, stopping_cost(problem, last, sample, centres, tail) * (1 / len(states)))
+def weighted_terms(
+    problem: Problem, states: Floats, actions: Floats, sample: int, rows: Span, particles: Span, totals: Floats
+) -> None:
+    """Fill (TERMS, WIDTH) totals with the share of the costs that falls to some rows and particles.
 
-
-@inline
-def add_plan_terms(problem: Problem, states: Floats, actions: Floats, sample: int, totals: Floats) -> None:
-    """The terms of a whole plan."""
-    if problem.weights[SMOOTHNESS]:
-        _add(totals, SMOOTHNESS, smoothness_cost(problem, actions, sample))
-    if problem.weights[UNCERTAINTY]:
-        _add(totals, UNCERTAINTY, uncertainty_cost(states, sample))
+    There is a row for each step, then one for the stop and one for the whole plan. The CPU takes them all at once,
+    and a GPU gives each row of each particle a thread.
+    """
+    placed = Placed(
+        scratch((FRAME_ROWS, 3, WIDTH), np.float32),
+        scratch((MAX_SPHERES, 3, WIDTH), np.float32),
+        scratch((LINKS, 3, WIDTH), np.float32),
+        scratch((LINKS, MAX_OBSTACLES), np.uint8),
+        scratch((LINKS,), np.int8),
+    )
+    prepare(problem.spheres, placed)
+    count, steps, weights = states.shape[0], states.shape[1], problem.weights
+    for term in range(TERM_COUNT):
+        store(totals, (term, 0), 0.0)
+    for row in range(rows[0], rows[1]):
+        for particle in range(particles[0], particles[1]):  # they lie close together, and so share the lists
+            if row < steps:
+                _add_step_terms(problem, states[particle, row], row, sample, placed, totals)
+            elif row == steps and weights[STOPPING]:
+                _add(totals, STOPPING, stopping_cost(problem, states[particle, steps - 1], sample, placed))
+            elif row > steps and particle == 0:
+                if weights[SMOOTHNESS]:
+                    _add(totals, SMOOTHNESS, smoothness_cost(problem, actions, sample))
+                if weights[UNCERTAINTY]:
+                    _add(totals, UNCERTAINTY, uncertainty_cost(states, sample))
+    for term in range(TERM_COUNT):
+        added = count * steps if term <= LIMITS else count if term == STOPPING else 1
+        store(totals, (term, 0), load(totals, (term, 0)) * (weights[term] / np.float32(added)))
 
 
 @lean
@@ -231,35 +187,9 @@ def cost_terms(problem: Problem, states: Floats, actions: Floats, terms: Floats,
     totals = scratch((TERM_COUNT, WIDTH), np.float32)
     particles, steps, _, samples = states.shape
     for sample in samples_of(part, samples):
+        weighted_terms(problem, states, actions, sample, (0, steps + FURTHER_ROWS), (0, particles), totals)
         for term in range(TERM_COUNT):
-            store(totals, (term, 0), 0.0)
-        for particle in range(particles):
-            for step in range(steps):
-                add_step_terms(problem, states, particle, step, sample, totals)
-            add_particle_terms(problem, states, particle, sample, totals)
-        add_plan_terms(problem, states, actions, sample, totals)
-        for term in range(TERM_COUNT):
-            store(terms, (term, sample), load(totals, (term, 0)) * problem.weights[term])
-
-
-@lean
-def nearest_gaps(spheres: Spheres, obstacles: Floats, q: Floats, sphere_gaps: Floats, obstacle_gaps: Floats) -> None:
-    """Over (7, samples) configurations, lower (2, n, WIDTH) `sphere_gaps` to each centre's distance from the
-    obstacles and from the shoulder, and (obstacles, WIDTH) `obstacle_gaps` to each one's from the centres."""
-    centres = scratch((MAX_SPHERES, 3, WIDTH), np.float32)
-    starts = spheres.starts
-    for sample in range(0, q.shape[1], WIDTH):
-        place_spheres(spheres, q, sample, centres)
-        for obstacle in range(len(obstacles)):
-            for sphere in range(starts[first_link_stopped(kind_of(obstacles, obstacle))], starts[-1]):
-                gap = point_distance(obstacles, obstacle, _centre(centres, sphere))
-                store(sphere_gaps, (0, sphere, 0), smaller(gap, load(sphere_gaps, (0, sphere, 0))))
-                store(obstacle_gaps, (obstacle, 0), smaller(gap, load(obstacle_gaps, (obstacle, 0))))
-        for sphere in range(starts[FOREARM_LINK], starts[-1]):
-            for shoulder in range(SHOULDER_LINKS):
-                for other in range(starts[shoulder] + 1, starts[shoulder + 1]):
-                    gap = _self_gap(spheres, centres, sphere, other)
-                    store(sphere_gaps, (1, sphere, 0), smaller(gap, load(sphere_gaps, (1, sphere, 0))))
+            store(terms, (term, sample), load(totals, (term, 0)))
 
 
 @lean

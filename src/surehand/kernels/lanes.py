@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -19,11 +20,12 @@ from numba.extending import intrinsic, models, overload, register_model
 from surehand.kernels.compile import inline
 
 Real: TypeAlias = Any  # lanes or a float
+Floats: TypeAlias = Any  # a contiguous float32 array
 
 _FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
 # Eight sums of two AVX-512 registers each, or of one narrower register, fit the register file.
 WIDTH = 32 if "+avx512f" in _FEATURES else 8
-FAST_PAIRS = "+avx512vnni" in _FEATURES  # `add_pair_products` is one instruction
+FAST_PAIRS = {"+avx512f", "+avx512bw", "+avx512vnni"} <= {*_FEATURES}  # the instructions of `pairs`
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _CONTRACT = ["contract"]
@@ -77,7 +79,8 @@ def _define(function: Any, emit: Callable[..., Any], scalar: Any = None, result:
     return function
 
 
-def _function(emit: Callable[..., Any], scalar: Any, result: Any = _lanes) -> Callable[..., Real]:
+def primitive(emit: Callable[..., Any], scalar: Any = None, result: Any = _lanes) -> Callable[..., Real]:
+    """A function for kernels. `emit` takes an LLVM builder and up to three vectors; `scalar` is for scalars alone."""
     return _define(lambda *operands: scalar(*operands), emit, scalar, result)
 
 
@@ -100,19 +103,9 @@ def _any_below(builder: Any, x: Any, y: Any) -> Any:
     return builder.icmp_unsigned("!=", mask, mask.type(0))
 
 
-def _pair(builder: Any, low: Any, high: Any) -> Any:
-    # Adding 1.5 × 2²³ rounds a float to a whole number, and leaves that in its lowest bits.
-    rounder = _FLOATS([1.5 * 2**23] * WIDTH)
-    low, high = (builder.bitcast(builder.fadd(each, rounder, flags=_CONTRACT), _INTEGERS) for each in (low, high))
-    low, high = builder.and_(low, _INTEGERS([0xFFFF] * WIDTH)), builder.shl(high, _INTEGERS([16] * WIDTH))
-    return builder.bitcast(builder.or_(low, high), _FLOATS)
-
-
-def _add_pair_products(builder: Any, total: Any, x: Any, y: Any) -> Any:
-    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
-    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in (x, y)))
-    low, high = (builder.shuffle_vector(products, products, _INTEGERS([*range(i, 2 * WIDTH, 2)])) for i in (0, 1))
-    return builder.bitcast(builder.add(builder.bitcast(total, _INTEGERS), builder.add(low, high)), _FLOATS)
+def _exponent(builder: Any, x: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS([23] * WIDTH))
+    return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _FLOATS)
 
 
 for _operator in (operator.add, operator.iadd):
@@ -124,18 +117,14 @@ _define(operator.neg, lambda b, x: b.fneg(x))
 _define(abs, _llvm("fabs"))
 
 # Where either operand is NaN, `larger` and `smaller` return the second.
-larger = _function(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y), lambda x, y: x if x > y else y)
-smaller = _function(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y), lambda x, y: x if x < y else y)
-sqrt = _function(_llvm("sqrt"), lambda x: math.sqrt(x))
-any_below = _function(_any_below, lambda x, y: x < y, types.boolean)
-like = _function(lambda b, x, y: y, lambda x, y: y)  # the second, as lanes if the first is
-_nearest = _function(_llvm("rint"), lambda x: math.floor(x + 0.5))
-_exp2_whole = _function(_power_of_two, lambda x: 2.0**x)
-
-# For lanes only, whose bits then hold two 16-bit integers each, or a 32-bit sum of their products.
-pair = _function(_pair, None)
-add_pair_products = _function(_add_pair_products, None)
-from_integer = _function(lambda b, x: b.sitofp(b.bitcast(x, _INTEGERS), _FLOATS), None)
+larger = primitive(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y), lambda x, y: x if x > y else y)
+smaller = primitive(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y), lambda x, y: x if x < y else y)
+sqrt = primitive(_llvm("sqrt"), lambda x: math.sqrt(x))
+any_below = primitive(_any_below, lambda x, y: x < y, types.boolean)
+like = primitive(lambda b, x, y: y, lambda x, y: y)  # the second, as lanes if the first is
+_nearest = primitive(_llvm("rint"), lambda x: math.floor(x + 0.5))
+_exp2_whole = primitive(_power_of_two, lambda x: 2.0**x)
+_log2_whole = primitive(_exponent, lambda x: math.floor(math.log2(x)))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -178,6 +167,16 @@ def exp(x: Real) -> Real:
     return _exp2_whole(whole) * (0.99999926 + f * (0.69312181 + f * (0.24024745 + f * (0.05591786 + f * 0.00957010))))
 
 
+@inline
+def log(x: Real) -> Real:
+    """The natural logarithm of a positive number, within 2e-6 of it."""
+    whole = _log2_whole(x * math.sqrt(2))
+    rest = x * _exp2_whole(-whole)
+    r = (rest - 1.0) / (rest + 1.0)
+    s = r * r
+    return whole * math.log(2) + r * (2 + s * (2 / 3 + s * (2 / 5 + s * (2 / 7))))
+
+
 def sincos(angle: Real) -> tuple[Real, Real]:
     """Sine and cosine: exact for a float, and within 1e-6 for lanes."""
     return math.sin(angle), math.cos(angle)
@@ -188,12 +187,20 @@ def _choose_sincos(angle: Any) -> Any:
     def from_half_angle(angle: Real) -> tuple[Real, Real]:
         x = 0.5 * angle - math.pi * _nearest(angle * (0.5 / math.pi))
         s = x * x
-        sine = x * (1 + s * (-1 / 6 + s * (1 / 120 + s * (-1 / 5040 + s * (1 / 362880 - s * (1 / 39916800))))))
-        tail = 1 / 40320 + s * (-1 / 3628800 + s * (1 / 479001600))
-        cosine = 1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s * tail)))
-        return 2 * sine * cosine, cosine * cosine - sine * sine
+        sine = x * (1 + s * (-0.166666567 + s * (0.00833301009 + s * (-0.00019806185 + s * 2.59924065e-06))))
+        cosine = 1 + s * (-0.499999303 + s * (0.0416639455 + s * (-0.00138556425 + s * 2.31886616e-05)))
+        twice = sine + sine
+        return twice * cosine, 1 - twice * sine
 
     return from_half_angle if angle == _lanes else sincos
+
+
+def aligned(shape: tuple[int, ...]) -> Floats:
+    """A float32 array of zeros that starts on a cache line."""
+    size = int(np.prod(shape))
+    raw = np.zeros(size + 16, np.float32)
+    start = -raw.ctypes.data % 64 // 4
+    return raw[start : start + size].reshape(shape)
 
 
 def padded(count: int) -> int:

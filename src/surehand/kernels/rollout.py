@@ -9,30 +9,14 @@ import numpy as np
 
 from surehand.kernels.actuator import ramp_shares
 from surehand.kernels.compile import inline, lean, scratch
-from surehand.kernels.lanes import (
-    WIDTH,
-    Real,
-    add_pair_products,
-    exp,
-    from_integer,
-    larger,
-    like,
-    load,
-    pair,
-    smaller,
-    sqrt,
-    store,
-)
+from surehand.kernels.lanes import WIDTH, Floats, exp, larger, like, load, smaller, sqrt, store
+from surehand.kernels.networks import dense, network, network_in_pairs
 from surehand.messages import JOINTS
 
-Floats = Any  # a contiguous float32 array
 Part = tuple[int, int]  # which of how many equal parts of the samples a thread works on
 
 WHOLE: Part = (0, 1)
-TILE = 8  # outputs whose sums stay in registers
 MAX_UNITS = 256
-INPUT_LEVELS = 2**14  # of a layer's greatest input, in integer arithmetic
-SWISH_DIP = 0.28  # how far below zero swish goes
 
 
 class Dynamics(NamedTuple):
@@ -60,96 +44,18 @@ def samples_of(part: Part, samples: int) -> range:
 
 
 @inline
-def _swish(x: Real) -> Real:
-    return x / (1.0 + exp(-x))
-
-
-@inline
-def _rough_swish(x: Real) -> Real:
-    """Within 1.4e-4, as near as the integer layers need: max(x, 0) − |x| σ(−|x|), with a fit to σ's eighth root."""
-    a = smaller(12.0, abs(x))
-    tail = 0.0038242166 + a * (-0.00034307842 + a * 1.1380113e-05)
-    root = 0.91682392 + a * (-0.055621821 + a * (-0.016117942 + a * tail))
-    root = root * root
-    root = root * root
-    return larger(0.0, x) - (a * root) * root
-
-
-@inline
-def _at(weights: Floats, at: int) -> float:
-    return weights[np.uint64(at)]  # unsigned, or numba tests for an index from the end
-
-
-@inline
-def _multiply_add(total: Real, x: Real, weight: float, paired: bool) -> Real:
-    return add_pair_products(total, x, weight) if paired else total + x * weight
-
-
-@inline
-def _tile(weights: Floats, at: int, inputs: Floats, count: int, paired: bool) -> tuple[Real, ...]:
-    """TILE sums over the inputs, whose rows of weights start at `at`."""
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = like(load(inputs, (0, 0)), 0.0)
-    for row in range(count):
-        x, k = load(inputs, (row, 0)), at + TILE * row
-        s0, s1 = _multiply_add(s0, x, _at(weights, k), paired), _multiply_add(s1, x, _at(weights, k + 1), paired)
-        s2, s3 = _multiply_add(s2, x, _at(weights, k + 2), paired), _multiply_add(s3, x, _at(weights, k + 3), paired)
-        s4, s5 = _multiply_add(s4, x, _at(weights, k + 4), paired), _multiply_add(s5, x, _at(weights, k + 5), paired)
-        s6, s7 = _multiply_add(s6, x, _at(weights, k + 6), paired), _multiply_add(s7, x, _at(weights, k + 7), paired)
-    return s0, s1, s2, s3, s4, s5, s6, s7
-
-
-@inline
-def _dense(weights: Floats, at: int, inputs: Floats, count: int, outputs: Floats, units: int) -> int:
-    """One layer. Returns where the next one's weights start."""
-    for unit in range(0, units, TILE):
-        sums = _tile(weights, at + TILE, inputs, count, False)
-        for i in range(TILE):
-            store(outputs, (unit + i, 0), sums[i] + _at(weights, at + i))
-        at += TILE * (1 + count)
-    return at
-
-
-@inline
-def _swish_and_dense_in_pairs(pairs: Floats, at: int, inputs: Floats, count: int, outputs: Floats, units: int) -> int:
-    """A layer in 16-bit integers, on the swish of its inputs, which it overwrites."""
-    top = like(load(inputs, (0, 0)), SWISH_DIP)
-    for row in range(count):
-        top = larger(top, load(inputs, (row, 0)))  # swish is no greater
-    levels = INPUT_LEVELS / top
-    for row in range(count // 2):
-        low, high = _rough_swish(load(inputs, (2 * row, 0))), _rough_swish(load(inputs, (2 * row + 1, 0)))
-        store(inputs, (row, 0), pair(low * levels, high * levels))
-    for unit in range(0, units, TILE):
-        sums = _tile(pairs, at + 2 * TILE, inputs, count // 2, True)
-        for i in range(TILE):
-            scale = top * _at(pairs, at + TILE + i)
-            store(outputs, (unit + i, 0), from_integer(sums[i]) * scale + _at(pairs, at + i))
-        at += TILE * (2 + count // 2)
-    return at
-
-
-@inline
 def _network(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, spare: Floats) -> None:
-    sizes, weights, in_pairs = dynamics.sizes, dynamics.weights[member], len(dynamics.pairs) > 0
-    front, back = (spare, outputs) if len(sizes) % 2 else (outputs, spare)
-    at, pairs_at = _dense(weights, 0, inputs, sizes[0], front, sizes[1]), 0
-    for layer in range(2, len(sizes)):
-        count = sizes[layer - 1]
-        if in_pairs:
-            pairs_at = _swish_and_dense_in_pairs(dynamics.pairs[member], pairs_at, front, count, back, sizes[layer])
-        else:
-            for unit in range(count):
-                store(front, (unit, 0), _swish(load(front, (unit, 0))))
-            at = _dense(weights, at, front, count, back, sizes[layer])
-        front, back = back, front
+    sizes, weights, pairs = dynamics.sizes, dynamics.weights[member], dynamics.pairs
+    if not (len(pairs) and network_in_pairs(sizes, weights, pairs[member], inputs, outputs, spare)):
+        network(sizes, weights, inputs, outputs, spare)
 
 
 @inline
 def _process(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, spare: Floats) -> None:
     """A Gaussian process in a network's place: the member leans from its mean by the epistemic deviation."""
     sizes, weights, learned = dynamics.sizes, dynamics.weights[member], dynamics.leanings.shape[1]
-    at = _dense(weights, 0, inputs, sizes[0], outputs, sizes[1])
-    at = _dense(weights, at, outputs, sizes[1], spare, sizes[2])
+    at = dense(weights, 0, inputs, sizes[0], outputs, sizes[1])
+    at = dense(weights, at, outputs, sizes[1], spare, sizes[2])
     length = known = like(load(inputs, (0, 0)), 0.0)
     for i in range(sizes[1]):
         z = load(outputs, (i, 0))
@@ -158,7 +64,7 @@ def _process(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, s
     for point in range(sizes[2]):
         # Much smaller values would be denormal once squared, which is slow.
         store(spare, (point, 0), exp(larger(load(spare, (point, 0)) - length * 0.5, like(length, -30.0))))
-    _dense(weights, at, spare, sizes[2] + sizes[1], outputs, sizes[3])
+    dense(weights, at, spare, sizes[2] + sizes[1], outputs, sizes[3])
     for row in range(learned, sizes[3]):
         known += load(outputs, (row, 0)) * load(outputs, (row, 0))
     doubt = sqrt(larger(1.0 - known, like(known, 0.0)))
@@ -236,7 +142,7 @@ def rollout(
             for i in range(size):
                 store(state, (i, 0), load(start, (i, sample % start.shape[1])))
             for step in range(steps):
-                for i in range(size):
+                for i in range(size if first < last else 0):
                     store(inputs, (i, 0), load(state, (i, 0)))
                 for i in range(action_size):
                     store(inputs, (size + i, 0), load(actions, (step, i, sample)))

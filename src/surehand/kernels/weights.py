@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from surehand.kernels.rollout import INPUT_LEVELS, TILE, Dynamics, Floats
+from surehand.kernels.lanes import FAST_PAIRS, Floats
+from surehand.kernels.networks import TILE
+from surehand.kernels.pairs import GREATEST, ONE
+from surehand.kernels.rollout import Dynamics
+from surehand.messages import Array
+
+SWISH_DIP = 0.28  # how far below zero swish goes
 
 
 def layers(dynamics: Dynamics) -> Iterator[tuple[Floats, Floats]]:
@@ -18,20 +25,47 @@ def layers(dynamics: Dynamics) -> Iterator[tuple[Floats, Floats]]:
 
 
 def quantised(dynamics: Dynamics) -> Dynamics:
-    """The model with its layers in 16-bit integers, which some processors multiply two at a time.
+    """The model with its layers in 16-bit integers too, if this processor multiplies those two at a time.
 
-    The first layer stays in float32, as it takes small differences of large inputs. For each TILE of outputs,
-    `pairs` holds the biases, the scales, and then a row for each two inputs.
+    `pairs` holds a gain for each input. Then, for each layer and each TILE of outputs, it holds the biases, the
+    shifts (in the last layer, the scales), and a row for each two inputs.
     """
-    if len(dynamics.leanings):  # a process's sums cancel too finely for integers
+    is_process = len(dynamics.leanings) > 0  # its sums cancel too finely for integers
+    if not FAST_PAIRS or is_process or len(dynamics.sizes) < 3 or not np.isfinite(dynamics.weights).all():
         return dynamics
-    tiles = []
-    for weight, bias in list(layers(dynamics))[1:]:
-        (members, inputs, outputs), size = weight.shape, np.abs(weight, dtype=float)
-        # The finest step at which each weight fits 16 bits, and no sum can overflow 32 even after rounding.
-        step = np.maximum(size.max(axis=1) / (2**15 - 1), size.sum(axis=1) / (2**31 / INPUT_LEVELS - inputs))
-        whole = np.rint(weight / np.maximum(step, 1e-300)[:, None]).astype(np.int16)
+    (first, first_bias), *others = ((weight.astype(float), bias.astype(float)) for weight, bias in layers(dynamics))
+    # With these gains, rounding the inputs disturbs a unit about as much as rounding the unit does.
+    gains = np.sqrt(first.shape[1] * np.square(first).mean(axis=2)) + 1e-30
+    first = np.pad(first / gains[..., None], ((0, 0), (0, first.shape[1] % 2), (0, 0)))
+    parts = [(ONE * gains).astype(np.float32)]
+    for index, (weight, bias) in enumerate([(first, first_bias), *others]):
+        half: Any
+        scale: Any = _finest_scale(weight, bias, least=-SWISH_DIP * ONE if index else -GREATEST)
+        if index == len(others):
+            rescale, half = (1 / (ONE * scale)).astype(np.float32), 0.0
+        elif scale.min() < 1:  # a shift can only scale down
+            return dynamics
+        else:
+            bits = np.log2(scale).astype(np.int32)
+            scale, rescale, half = 2.0**bits, bits.view(np.float32), 2**bits // 2  # adding half makes a shift round
+        whole, whole_bias = _rounded(weight * scale[:, None]), np.rint(bias * ONE * scale + half)
         pairs = np.stack([whole[:, 0::2], whole[:, 1::2]], axis=-1).view(np.float32)[..., 0]
-        rows = np.concatenate([np.stack([bias, step / INPUT_LEVELS], axis=1, dtype=np.float32), pairs], axis=1)
-        tiles.append(rows.reshape(members, -1, outputs // TILE, TILE).swapaxes(1, 2).reshape(members, -1))
-    return dynamics._replace(pairs=np.concatenate(tiles, axis=1)) if tiles else dynamics
+        rows = np.hstack([whole_bias.astype(np.int32).view(np.float32)[:, None], rescale[:, None], pairs])
+        parts.append(rows.reshape(*rows.shape[:2], -1, TILE).swapaxes(1, 2).reshape(len(rows), -1))
+    return dynamics._replace(pairs=np.hstack(parts))
+
+
+def _rounded(weight: Array) -> Any:
+    """To 16 bits, keeping each output's sum of weights. Most inputs are positive, so its error would add up."""
+    rest = weight % 1
+    raised = (-rest).argsort(axis=1).argsort(axis=1) < np.rint(rest.sum(axis=1, keepdims=True))
+    return (np.floor(weight) + raised).astype(np.int16)
+
+
+def _finest_scale(weight: Array, bias: Array, least: float) -> Array:
+    """For each output, the greatest factor at which its weights fit 16 bits, and its sum fits 32 for any inputs
+    from `least` to GREATEST, even after rounding."""
+    up, down = weight.clip(min=0).sum(axis=1), -weight.clip(max=0).sum(axis=1)
+    reach = GREATEST * np.maximum(up, down) - least * np.minimum(up, down) + ONE * np.abs(bias) + 1
+    room = 2**31 - GREATEST * weight.shape[1]
+    return np.minimum(room / reach, GREATEST / (np.abs(weight).max(axis=1) + 1e-30))

@@ -12,8 +12,9 @@ import numpy as np
 
 from surehand.estimation.history import Window
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.lanes import WIDTH, padded
-from surehand.kernels.rollout import MAX_UNITS, TILE, Dynamics, Floats, rollout
+from surehand.kernels.lanes import WIDTH, Floats, padded
+from surehand.kernels.networks import TILE
+from surehand.kernels.rollout import MAX_UNITS, Dynamics, rollout
 from surehand.messages import JOINTS, ArmState, Array, Prediction
 from surehand.robot.arm import Arm
 from surehand.robot.compliance import MAX_LEAD, TRAIL
@@ -40,14 +41,6 @@ def state_blocks(state: ArmState) -> Array:
 
 def state_size(arm: Arm) -> int:
     return STATE_SIZE + JOINTS * arm.settings.compliant
-
-
-def aligned(shape: tuple[int, ...]) -> Floats:
-    """A float32 array of zeros that starts on a cache line."""
-    size = int(np.prod(shape))
-    raw = np.zeros(size + 16, np.float32)
-    start = -raw.ctypes.data % 64 // 4
-    return raw[start : start + size].reshape(shape)
 
 
 def pack(networks: Networks | None, actuator: Actuator | None) -> Dynamics:

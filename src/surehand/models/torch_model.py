@@ -12,7 +12,8 @@ import numpy as np
 import torch
 
 from surehand.errors import InputError
-from surehand.kernels.rollout import Dynamics, Floats
+from surehand.kernels.lanes import Floats
+from surehand.kernels.rollout import Dynamics
 from surehand.messages import JOINTS
 from surehand.models.ensemble import LEARNED_SIZE, WorldModel, prior_step, state_size
 from surehand.models.process import PARTICLES, leanings

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from surehand.cuda.costs import cost_shares, make_feasible
 from surehand.cuda.rollout import CudaRollouts
-from surehand.kernels.costs import MAX_SPHERES
-from surehand.kernels.rollout import Floats
+from surehand.kernels.costs import FURTHER_ROWS
+from surehand.kernels.lanes import Floats
+from surehand.kernels.spheres import MAX_OBSTACLES, MAX_SPHERES
 from surehand.messages import JOINTS
 from surehand.planning.objective import Objective, Rollouts
 
@@ -47,12 +48,11 @@ class CudaObjective:
     So only the arrays' contents, and the numbers of spheres and obstacles, may differ between objectives.
     """
 
-    def __init__(self, objective: Objective, most_obstacles: int) -> None:
-        self._most_obstacles = most_obstacles
+    def __init__(self, objective: Objective) -> None:
         self.rollouts = mirrored(objective.rollouts, JOINTS)
         particles, steps, _, samples = objective.rollouts.states.shape
         self._batch = torch.zeros(steps, JOINTS, samples, device="cuda")
-        self._shares = torch.zeros(particles, 2 + steps, samples, device="cuda")
+        self._shares = torch.zeros(particles, FURTHER_ROWS + steps, samples, device="cuda")
         self._buffers: list[Tensor] = []
         self._arguments = _map_arrays(self._allocate, self._inputs(objective))
         self._buffers += [self.rollouts.start, self.rollouts.noise]
@@ -80,7 +80,7 @@ class CudaObjective:
         problem, spheres = objective.problem, objective.problem.spheres
         rows = {name: _with_rows(getattr(spheres, name), MAX_SPHERES) for name in ("centres", "radii", "self_radii")}
         padded = problem._replace(
-            spheres=spheres._replace(**rows), obstacles=_with_rows(problem.obstacles, self._most_obstacles)
+            spheres=spheres._replace(**rows), obstacles=_with_rows(problem.obstacles, MAX_OBSTACLES)
         )
         return padded, np.array([len(problem.obstacles)]), objective.limits
 

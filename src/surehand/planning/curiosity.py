@@ -3,8 +3,8 @@
 import numpy as np
 
 from surehand.estimation.load import torque_noise
+from surehand.kernels.lanes import Floats
 from surehand.kernels.load import weight_regressors
-from surehand.kernels.rollout import Floats
 from surehand.messages import JOINTS, LOAD_SIZE, ArmState, Array
 from surehand.models.ensemble import WorldModel
 from surehand.planning.free_energy import Doubt, salience

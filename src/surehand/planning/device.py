@@ -16,13 +16,13 @@ from surehand.planning.optimizers import CostFunction
 class Device:
     """Puts one search's inputs on "cpu" or "cuda". Its objectives must all share their `Rollouts`."""
 
-    def __init__(self, name: str, most_obstacles: int) -> None:
+    def __init__(self, name: str) -> None:
         if name == "cuda":
             if not torch.cuda.is_available():
                 raise InputError(f"device: cuda was asked for, but torch {torch.__version__} finds no CUDA GPU")
             if not (find_spec("numba_cuda") and find_spec("triton")):
                 raise InputError("device: cuda needs numba-cuda and triton; install surehand[cuda]")
-        self.name, self._most_obstacles = name, most_obstacles
+        self.name = name
         self._mirror: Any = None
 
     def tensor(self, array: Array) -> Tensor:
@@ -35,7 +35,7 @@ class Device:
         if self._mirror is None:
             from surehand.planning.cuda_objective import CudaObjective
 
-            self._mirror = CudaObjective(objective, self._most_obstacles)
+            self._mirror = CudaObjective(objective)
         self._mirror.adopt(objective)
         return self._mirror
 

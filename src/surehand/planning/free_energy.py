@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surehand.kernels.lanes import WIDTH, padded
-from surehand.kernels.rollout import Dynamics, Floats, rollout
+from surehand.kernels.lanes import WIDTH, Floats, padded
+from surehand.kernels.rollout import Dynamics, rollout
 from surehand.messages import Array
 
 

@@ -4,9 +4,8 @@ import copy
 
 import numpy as np
 
-from surehand.kernels.lanes import padded
+from surehand.kernels.lanes import aligned, padded
 from surehand.messages import JOINTS, Array, Intent
-from surehand.models.ensemble import aligned
 from surehand.planning.planner import Planner
 from surehand.planning.references import Course, Timetable
 from surehand.planning.search import Plan

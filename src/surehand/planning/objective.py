@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from surehand.kernels.costs import TERMS, Problem, cost_terms, make_feasible
-from surehand.kernels.lanes import FAST_PAIRS, WIDTH, padded
-from surehand.kernels.rollout import Dynamics, Floats, Part, rollout
+from surehand.kernels.lanes import WIDTH, Floats, aligned, padded
+from surehand.kernels.rollout import Dynamics, Part, rollout
+from surehand.kernels.spheres import MAX_OBSTACLES
 from surehand.kernels.weights import quantised
 from surehand.messages import Array
-from surehand.models.ensemble import NO_VARIANCES, aligned
+from surehand.models.ensemble import NO_VARIANCES
 from surehand.planning.threads import Threads
 
 
@@ -39,7 +40,7 @@ class Rollouts:
         self._roll, self._threads = roll, Threads(threads)
         self.start = aligned((state_size, WIDTH))
         self.noise = aligned((len(particles), steps, dynamics.variance_range.shape[1]))  # in standard deviations
-        self.dynamics, self.particles = quantised(dynamics) if FAST_PAIRS and not exact else dynamics, particles
+        self.dynamics, self.particles = dynamics if exact else quantised(dynamics), particles
         self.states = aligned((len(particles), steps, state_size, samples))
 
     def check(self, actions: Floats) -> None:
@@ -65,6 +66,8 @@ class Objective:
     """The cost of each sequence in a batch, after making it feasible in place."""
 
     def __init__(self, rollouts: Rollouts, problem: Problem, speed_cap: Array, largest_change: Array) -> None:
+        if len(problem.obstacles) > MAX_OBSTACLES:
+            raise ValueError(f"the costs take at most {MAX_OBSTACLES} obstacles, got {len(problem.obstacles)}")
         self.rollouts, self.problem = rollouts, problem
         self.limits = speed_cap.astype(np.float32), largest_change.astype(np.float32)
 

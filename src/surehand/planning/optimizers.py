@@ -12,6 +12,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from surehand.planning.sampler import Sampler
+
 Method = Literal["cem", "mppi", "random"]
 # Returns (samples,) costs. It may change the batch in place to make it feasible.
 CostFunction = Callable[[Tensor], Tensor]
@@ -56,11 +58,10 @@ class Optimizer:
     ) -> None:
         """`basis` shapes the samples' noise over time. The default `coloured_basis` is smooth, as an arm wants."""
         self._update = {"cem": _refit, "mppi": _reweigh, "random": _keep}[method]
-        self._samples, self._iterations = samples, iterations
+        self._iterations = iterations
         self._elites = max(2, round(ELITE_SHARE * samples))
         self._kept = math.ceil(KEPT_SHARE * self._elites) if method == "cem" else 1
-        self._basis = (coloured_basis(steps) if basis is None else basis).to(device)
-        self._random = torch.Generator(device).manual_seed(seed)
+        self._sampler = Sampler(coloured_basis(steps) if basis is None else basis, samples, seed, device)
 
     @torch.inference_mode()
     def minimise(
@@ -80,12 +81,7 @@ class Optimizer:
         (steps, actions), carried = mean.shape, seeds
         began = time.monotonic()
         for iteration in range(1, self._iterations + 1):
-            white = torch.randn(
-                self._basis.shape[1], actions * self._samples, generator=self._random, device=mean.device
-            )
-            batch = (self._basis @ white).view(steps, actions, -1)
-            batch.mul_(spread[..., None]).add_(mean[..., None])  # five times as fast as addcmul, which broadcasts twice
-            batch[..., 0], batch[..., 1 : 1 + carried.shape[-1]] = mean, carried
+            batch = self._sampler.draw(mean, spread, carried)
             costs = cost(batch).nan_to_num(math.inf, math.inf, math.inf)
             if iteration == 1:
                 seed_costs = costs[1 : 1 + seeds.shape[-1]]
@@ -104,8 +100,8 @@ class Optimizer:
 
 def _refit(mean: Tensor, spread: Tensor, batch: Tensor, costs: Tensor, elites: Tensor) -> tuple[Tensor, Tensor]:
     elite_mean = elites.mean(-1)
-    elite_spread = (elites - elite_mean[..., None]).square_().mean(-1).sqrt_()
-    return elite_mean.lerp(mean, MOMENTUM), elite_spread.lerp(spread, MOMENTUM)
+    elite_spread = torch.linalg.vector_norm(elites - elite_mean.unsqueeze(-1), dim=-1).mul_(elites.shape[-1] ** -0.5)
+    return elite_mean.lerp_(mean, MOMENTUM), elite_spread.lerp_(spread, MOMENTUM)
 
 
 def _reweigh(mean: Tensor, spread: Tensor, batch: Tensor, costs: Tensor, elites: Tensor) -> tuple[Tensor, Tensor]:

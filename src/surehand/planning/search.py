@@ -12,8 +12,7 @@ from surehand.kernels.clearance import nearest_obstacles
 from surehand.kernels.costs import TERMS, Problem
 from surehand.kernels.follow import CHANGE_SHARE
 from surehand.kernels.kinematics import tcp_poses
-from surehand.kernels.lanes import padded
-from surehand.kernels.rollout import Floats
+from surehand.kernels.lanes import Floats, padded
 from surehand.messages import JOINTS, ArmState, Array
 from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.planning.curiosity import load_salience, model_doubt
@@ -22,7 +21,7 @@ from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import Optimizer, Result
 from surehand.planning.references import Course, Reference
-from surehand.planning.spheres import NEAREST_OBSTACLES, SphereModel
+from surehand.planning.spheres import SphereModel
 from surehand.safety.space import FreeSpace
 from surehand.settings import Search as SearchSettings
 
@@ -63,7 +62,7 @@ class Search:
         """Take other weights or another budget."""
         settings, model = self._arm.settings, self._model
         self._steps, self._samples = settings.ticks(search.horizon), padded(search.samples)
-        self._device = Device(settings.device, NEAREST_OBSTACLES)
+        self._device = Device(settings.device)
         self._optimizer = Optimizer(
             search.optimizer, self._steps, self._samples, search.iterations, settings.seed, settings.device
         )

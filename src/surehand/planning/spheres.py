@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from surehand.kernels.costs import FOREARM_LINK, Spheres, nearest_gaps
-from surehand.kernels.lanes import WIDTH, padded
-from surehand.kernels.rollout import Floats
+from surehand.kernels.lanes import WIDTH, Floats, padded
+from surehand.kernels.spheres import FOREARM_LINK, MAX_OBSTACLES, Spheres, nearest_gaps
 from surehand.messages import Array
 from surehand.robot.hulls import ball_around
 from surehand.robot.spheres import fit_spheres
 from surehand.safety.space import FreeSpace
 
-NEAREST_OBSTACLES = 32  # the costs see these; the exact check sees all
 FAR = 0.6  # m
 LEEWAY = 0.003  # m by which a plan may come closer than a trusted configuration
 
@@ -34,7 +32,7 @@ class SphereModel:
         self._growth[1, : starts[FOREARM_LINK]] = 0
 
     def fitted(self, obstacles: Floats, trusted: Array) -> tuple[Spheres, Floats]:
-        """The spheres for (n, 7) trusted configurations, and the obstacles near those."""
+        """The spheres for (n, 7) trusted configurations, and the obstacles nearest to those. The gate sees all."""
         inscribed = self.inscribed
         lanes = np.ascontiguousarray(np.resize(trusted, (padded(len(trusted)), trusted.shape[1])).T, np.float32)
         sphere_gaps = np.full((2, len(inscribed.radii), WIDTH), np.inf, np.float32)
@@ -45,5 +43,5 @@ class SphereModel:
         growth[:, balls] = self._growth[:, balls]
         radii, self_radii = inscribed.radii + growth
         gaps = obstacle_gaps.min(axis=1)
-        nearest = np.argsort(gaps)[: min(NEAREST_OBSTACLES, np.count_nonzero(gaps < FAR))]
+        nearest = np.argsort(gaps)[: min(MAX_OBSTACLES, np.count_nonzero(gaps < FAR))]
         return inscribed._replace(radii=radii, self_radii=self_radii), obstacles[nearest]

@@ -1,0 +1,155 @@
+"""Swish networks on (units, WIDTH) activations, in float32 or in pairs of 16-bit integers."""
+
+from typing import Any
+
+import numpy as np
+
+from surehand.kernels.compile import inline
+from surehand.kernels.lanes import FAST_PAIRS, Floats, Real, exp, like, load, smaller, store
+from surehand.kernels.pairs import (
+    GREATEST,
+    ONE,
+    add_pair_products,
+    any_saturated,
+    from_integer,
+    pair,
+    pair_swish,
+    pair_top,
+    pair_top_size,
+    rounded,
+    shifted,
+)
+
+TILE = 8  # outputs whose sums stay in registers
+
+
+@inline
+def _at(weights: Floats, at: int) -> float:
+    return weights[np.uint64(at)]  # unsigned, or numba tests for an index from the end
+
+
+def _tile_of(add: Any) -> Any:
+    @inline
+    def tile(w: Floats, biases: int, rows: int, inputs: Floats, count: int) -> tuple[Real, ...]:
+        """TILE sums over the inputs. `biases` and `rows` say where each starts among the weights."""
+        x = load(inputs, (0, 0))
+        s0, s1 = like(x, _at(w, biases)), like(x, _at(w, biases + 1))
+        s2, s3 = like(x, _at(w, biases + 2)), like(x, _at(w, biases + 3))
+        s4, s5 = like(x, _at(w, biases + 4)), like(x, _at(w, biases + 5))
+        s6, s7 = like(x, _at(w, biases + 6)), like(x, _at(w, biases + 7))
+        for row in range(count):
+            x, k = load(inputs, (row, 0)), rows + TILE * row
+            s0, s1 = add(s0, x, _at(w, k)), add(s1, x, _at(w, k + 1))
+            s2, s3 = add(s2, x, _at(w, k + 2)), add(s3, x, _at(w, k + 3))
+            s4, s5 = add(s4, x, _at(w, k + 4)), add(s5, x, _at(w, k + 5))
+            s6, s7 = add(s6, x, _at(w, k + 6)), add(s7, x, _at(w, k + 7))
+        return s0, s1, s2, s3, s4, s5, s6, s7
+
+    return tile
+
+
+@inline
+def _add_product(total: Real, x: Real, weight: float) -> Real:
+    return total + x * weight
+
+
+_tile, _tile_in_pairs = _tile_of(_add_product), _tile_of(add_pair_products)
+
+
+@inline
+def dense(weights: Floats, at: int, inputs: Floats, count: int, outputs: Floats, units: int) -> int:
+    """One layer. Returns where the next one's weights start."""
+    for unit in range(0, units, TILE):
+        sums = _tile(weights, at, at + TILE, inputs, count)
+        for i in range(TILE):
+            store(outputs, (unit + i, 0), sums[i])
+        at += TILE * (1 + count)
+    return at
+
+
+@inline
+def network(sizes: Any, weights: Floats, inputs: Floats, outputs: Floats, spare: Floats) -> None:
+    front, back = (spare, outputs) if len(sizes) % 2 else (outputs, spare)
+    at = dense(weights, 0, inputs, sizes[0], front, sizes[1])
+    for layer in range(2, len(sizes)):
+        for unit in range(sizes[layer - 1]):
+            x = load(front, (unit, 0))
+            store(front, (unit, 0), x / (1.0 + exp(-x)))
+        at = dense(weights, at, front, sizes[layer - 1], back, sizes[layer])
+        front, back = back, front
+
+
+@inline
+def _inputs_fit(gains: Floats, inputs: Floats, count: int, paired: Floats) -> bool:
+    """Pair the inputs, each times its gain, and say whether none saturated."""
+    top = like(load(inputs, (0, 0)), 0.0)
+    for row in range(0, count, 2):
+        other = min(row + 1, count - 1)
+        low, high = load(inputs, (row, 0)) * _at(gains, row), load(inputs, (other, 0)) * _at(gains, other)
+        both = pair(rounded(low), rounded(high))
+        store(paired, (row // 2, 0), both)
+        top = pair_top_size(top, both)
+    return not any_saturated(top)
+
+
+@inline
+def _activate(outputs: Floats, unit: int, low: Real, high: Real, top: Real) -> Real:
+    """Store the swish of two units, and raise `top` to them. Far below zero swish is flat, and may saturate."""
+    both = pair(low, high)
+    store(outputs, (unit >> 1, 0), pair_swish(both))
+    return pair_top(top, both)
+
+
+@inline
+def _hidden_from_floats(weights: Floats, inputs: Floats, count: int, outputs: Floats, units: int, top: Real) -> Real:
+    for unit in range(0, units, TILE):
+        at = unit * (1 + count)
+        sums = _tile(weights, at, at + TILE, inputs, count)
+        for i in range(0, TILE, 2):
+            low, high = smaller(sums[i] * ONE, GREATEST), smaller(sums[i + 1] * ONE, GREATEST)  # a NaN saturates
+            top = _activate(outputs, unit + i, rounded(low), rounded(high), top)
+    return top
+
+
+@inline
+def _hidden(pairs: Floats, at: int, inputs: Floats, rows: int, outputs: Floats, units: int, top: Real) -> Real:
+    for unit in range(0, units, TILE):
+        sums = _tile_in_pairs(pairs, at, at + 2 * TILE, inputs, rows)
+        for i in range(0, TILE, 2):
+            low, high = shifted(sums[i], _at(pairs, at + TILE + i)), shifted(sums[i + 1], _at(pairs, at + TILE + i + 1))
+            top = _activate(outputs, unit + i, low, high, top)
+        at += TILE * (2 + rows)
+    return top
+
+
+@inline
+def _in_pairs(sizes: Any, weights: Floats, pairs: Floats, inputs: Floats, outputs: Floats, spare: Floats) -> bool:
+    """As `network`, on `weights.quantised`'s pairs. Returns False, with no outputs, if a unit of any sample is too
+    great for 16 bits or is a NaN. Inputs that are too great only put the first layer in float32."""
+    front, back = (outputs, spare) if len(sizes) % 2 else (spare, outputs)
+    at, top = sizes[0], like(load(inputs, (0, 0)), 0.0)
+    fit = _inputs_fit(pairs, inputs, sizes[0], front)
+    for layer in range(1, len(sizes) - 1):
+        rows, units = (sizes[layer - 1] + 1) // 2, sizes[layer]
+        if fit or layer > 1:
+            top = _hidden(pairs, at, front, rows, back, units, top)
+        else:
+            top = _hidden_from_floats(weights, inputs, sizes[0], back, units, top)
+        if any_saturated(top):
+            return False
+        at, front, back = at + units * (2 + rows), back, front
+    rows = sizes[-2] // 2
+    for unit in range(0, sizes[-1], TILE):
+        sums = _tile_in_pairs(pairs, at, at + 2 * TILE, front, rows)
+        for i in range(TILE):
+            store(outputs, (unit + i, 0), from_integer(sums[i]) * _at(pairs, at + TILE + i))
+        at += TILE * (2 + rows)
+    return True
+
+
+@inline
+def _declined(sizes: Any, weights: Floats, pairs: Floats, inputs: Floats, outputs: Floats, spare: Floats) -> bool:
+    return False
+
+
+network_in_pairs = _in_pairs if FAST_PAIRS else _declined
