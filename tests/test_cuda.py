@@ -1,5 +1,7 @@
 """The search on a GPU against the CPU's. The arm here is made up, so that the tests need no robot description."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from surehand.errors import InputError
 from surehand.kernels import shapes
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.costs import TERMS, Problem
+from surehand.kernels.costs import FURTHER_ROWS, TERMS, Problem
 from surehand.kernels.spheres import Spheres
 from surehand.models.ensemble import Networks, pack
 from surehand.planning.device import Device
@@ -67,6 +69,37 @@ def test_asking_for_cuda_without_a_gpu_is_an_input_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match=r"device: .* no CUDA GPU"):
         Device("cuda")
+
+
+def simulated(problem, limits, states, actions):
+    """The feasible actions and their costs, by the GPU's kernels, on a grid that overshoots."""
+    from numba import cuda
+
+    jit = cuda.jit
+    cuda.jit = lambda *function, forceinline=False, **options: jit(*function, **options)  # the simulator lacks that
+    from surehand.cuda.costs import cost_shares, make_feasible
+
+    particles, steps, _, samples = states.shape
+    shares = np.zeros((particles, steps + FURTHER_ROWS, samples), np.float32)
+    make_feasible[samples + 1, 1](actions, problem.ramp, *limits)
+    padded = problem._replace(obstacles=np.vstack([problem.obstacles] * 2))
+    cost_shares[(samples + 1, *shares.shape[:2]), 1](
+        padded, np.array([len(problem.obstacles)]), states, actions, shares
+    )
+    return actions, shares.sum(axis=(0, 1))
+
+
+def test_the_cost_kernels_match_the_cpu_in_numbas_simulator(monkeypatch):
+    on_cpu, actions = objective(rollouts((28, 32, 28)), 0, 7), normal(np.random.default_rng(0), STEPS, 7, SAMPLES)
+    raw, terms = actions[..., :2].copy(), on_cpu.terms(actions)[:, :2]
+    assert terms.any(axis=1).all()
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")  # numba reads it on import, hence another process
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        feasible, costs = pool.submit(
+            simulated, on_cpu.problem, on_cpu.limits, on_cpu.rollouts.states[..., :2], raw
+        ).result()
+    np.testing.assert_allclose(feasible, actions[..., :2], atol=1e-5)
+    np.testing.assert_allclose(costs, terms.sum(axis=0), rtol=2e-5)
 
 
 @needs_gpu
