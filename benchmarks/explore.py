@@ -1,8 +1,10 @@
 """What exploring by expected free energy buys: less data, no lure of noise, and a load known sooner."""
 
 import argparse
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -10,16 +12,15 @@ from benchmarks.figures import Figure, figure, in_parallel, with_interval
 from surehand.estimation.history import Window
 from surehand.learning.evaluate import errors, rms
 from surehand.learning.learn import lasting
-from surehand.learning.unrolled import fit_ensemble
-from surehand.models.ensemble import WorldModel
+from surehand.learning.workflow import fit_into
 from surehand.robot.arm import Arm
 from surehand.studies.exploring import WATCHED_TIME, collected, identification, planned_windows, uniform_windows
 from surehand.studies.loaded_arm import LOADED
 
-SEEDS, LOADS, WINDOWS = 8, 40, 200
+DATA_SEEDS, NOISE_SEEDS, LOADS, WINDOWS = 16, 8, 40, 200
 DATA_TIME, NOISY_TIME = 60.0, 45.0  # s
 HELD_OUT = {"uniform": uniform_windows, "planned moves": planned_windows}
-OURS, BASELINES = "free energy", ("random exercise", "random actions")
+OURS, BASELINES = "free energy", {"random exercise": "<= 1", "random actions": "<= 1", "random at full speed": None}
 
 
 def _held_out(case: tuple[str, int]) -> list[Window]:
@@ -31,8 +32,8 @@ def _errors(held_out: list[list[Window]], case: tuple[str, int]) -> list[list[fl
     (way, seed), found = case, []
     arm, episodes = Arm(LOADED.override({"seed": seed})), collected(seed, way, DATA_TIME)
     for seconds in (DATA_TIME / 2, DATA_TIME):
-        networks = fit_ensemble(arm, lasting(arm, iter(episodes), seconds))
-        model = WorldModel(networks, arm.actuator, way).in_mode_of(arm)
+        with tempfile.TemporaryDirectory() as folder:
+            model = fit_into(Path(folder), arm, lasting(arm, iter(episodes), seconds), None)
         found.append([1000 * rms(errors(model, windows)[:, -1]) for windows in held_out])
     return found
 
@@ -56,9 +57,9 @@ def _data(seeds: range) -> Iterator[Figure]:
         for way, results in found.items():
             for share, seconds in enumerate((DATA_TIME / 2, DATA_TIME)):
                 yield from with_interval(f"{name}: {way}, {seconds:g} s", results[:, share, index], 1, "mrad")
-        for way in BASELINES:
+        for way, target in BASELINES.items():
             ratio = found[OURS][:, 0, index].mean() / found[way][:, 1, index].mean()
-            yield figure(f"{name}: ours at half the data over {way}", ratio, "", "<= 1" if name == "uniform" else None)
+            yield figure(f"{name}: ours at half the data over {way}", ratio, "", target if name == "uniform" else None)
 
 
 def _noise(seeds: range) -> Iterator[Figure]:
@@ -78,5 +79,5 @@ def _load(seeds: range) -> Iterator[Figure]:
 
 
 def run(options: argparse.Namespace) -> Iterator[Figure]:
-    for part, count in ((_load, LOADS), (_noise, SEEDS), (_data, SEEDS)):
+    for part, count in ((_load, LOADS), (_noise, NOISE_SEEDS), (_data, DATA_SEEDS)):
         yield from part(range(count * options.seed, count * options.seed + max(2, round(count * options.share))))

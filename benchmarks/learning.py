@@ -30,7 +30,7 @@ from surehand.scene.obstacles import Scene
 from surehand.settings import Settings
 from surehand.studies.loaded_arm import LOADED, SETTLING_TIME, recorded
 
-KINDS = ("ensemble", "gp")
+KINDS, STIFF_KINDS = ("ensemble", "basis", "gp"), ("ensemble", "gp")
 SEEDS, ALPHA = 3, 0.1
 DATA_TIME, TEST_TIME, LOOK_AHEAD = 60.0, 20.0, 0.3  # s; the first includes the calibration's share
 CIRCLE_RADIUS, LAP_TIME, LAPS = 0.06, 4.0, 2  # m, s
@@ -77,7 +77,7 @@ def _compliant(seed: int) -> dict[str, list[float]]:
 def _real_log(path: Path, seed: int) -> Iterator[Figure]:
     arm, (states,) = Data([path], {"seed": seed}).load(Settings())
     first, second = round(0.4 * len(states)), round(0.7 * len(states))
-    for kind in KINDS:
+    for kind in STIFF_KINDS:
         with tempfile.TemporaryDirectory() as folder:
             model = fit_into(Path(folder), arm, [states[:first]], kind)
         for window in LOG_WINDOWS:

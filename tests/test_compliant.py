@@ -81,7 +81,7 @@ def test_the_prior_knows_a_free_arm():
 def test_a_learned_model_knows_the_load_and_its_targets_are_recorded(tmp_path):
     with on_the_prior(LOADED) as stack:
         arm, episodes = stack.arm, exercises(stack, surveyed(stack, stack.space, print))
-        model = fit_into(tmp_path, arm, lasting(arm, episodes, 15), "ensemble")
+        model = fit_into(tmp_path, arm, lasting(arm, episodes, 15), None)
         report = evaluate(arm, model, None, lasting(arm, episodes, 5))
     assert report["rmse"] < 0.5 * report["prior_rmse"]
     provisional(LOADED, model).write(tmp_path / "calibration.json")

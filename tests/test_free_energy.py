@@ -14,19 +14,15 @@ from surehand.learning.commission import require_motion
 from surehand.learning.explore import explorations
 from surehand.learning.explorer import Explorer
 from surehand.learning.learn import SimulatedStack, lasting, surveyed
-from surehand.learning.transitions import transitions
-from surehand.learning.unrolled import quick_ensemble
 from surehand.messages import ArmState
 from surehand.models.ensemble import Networks, WorldModel, pack
 from surehand.planning.free_energy import Doubt, expected_free_energy, information_gain, salience
 from surehand.planning.optimizers import Optimizer
-from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.settings import READY, Settings
-from surehand.studies.exploring import WATCHED_TIME, collected, identification
-from surehand.studies.loaded_arm import LOADED
+from surehand.studies.exploring import WATCHED_TIME, identification
 
 SLOPES = np.array([-1.0, 1.0])  # of two members that each believe the change to be slope × action
 
@@ -152,18 +148,6 @@ def test_the_explorer_keeps_to_its_box_at_full_speed(arm):
         episodes = lasting(arm, explorations(stack, Explorer(ground)), 9)
     offsets = np.abs([state.position - ground.home for episode in episodes for state in episode])
     assert 0.8 * ground.amplitude < offsets.max() < 1.15 * ground.amplitude
-
-
-def test_a_learned_model_finds_noise_loud_but_not_novel():
-    arm, episodes = Arm(LOADED), collected(101, "random actions", 18, noisy=True)
-    model = WorldModel(quick_ensemble(arm, episodes), arm.actuator, "quick").in_mode_of(arm)
-    inputs = transitions(arm, episodes)[0]
-    doubts = [
-        Doubt.along(model.dynamics, model.members, *np.split(inputs[side][: 4 * WIDTH].T[None], [-7], axis=1))
-        for side in (inputs[:, 0] > 0.03, inputs[:, 0] < -0.03)
-    ]
-    noisy, quiet = (np.array([each.novelty.mean(), (each.noise + each.epistemic).mean()]) for each in doubts)
-    assert noisy[0] < quiet[0] and noisy[1] > 3 * quiet[1]
 
 
 def test_standing_still_is_an_error_only_if_the_gate_is_the_cause(arm):

@@ -201,7 +201,7 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--live", action="store_true", help="move the arm of a running stack, and swap its model")
     learn.add_argument("--namespace", default="/", help="that stack's ROS namespace")
     for sub in (train, learn):
-        sub.add_argument("--kind", choices=["ensemble", "gp"], help="default: ensemble")
+        sub.add_argument("--kind", choices=["ensemble", "basis", "gp"], help="default: ensemble, or basis if compliant")
     report = command(_report, "Write one HTML page about a run.")
     report.add_argument("run", type=Path, metavar="RUN", help="a bag, or a task's folder from `surehand run`")
     report.add_argument("--out", type=Path, metavar="FILE", help="by default, report.html in RUN")
@@ -220,7 +220,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Without `argv` it takes the process's own arguments, and sets the process up."""
     if argv is None:
         collect_rarely()
-        os.environ["MKL_NUM_THREADS"] = "1"  # torch's: the tensors are small, and more threads only wait on each other
+        # Torch's and numpy's: the arrays are small, and more threads only wait on each other, or on a live graph.
+        os.environ["MKL_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     arguments = _parser().parse_args(argv)
     try:
         return int(arguments.function(arguments))

@@ -16,7 +16,7 @@ from surehand.messages import JOINTS
 Part = tuple[int, int]  # which of how many equal parts of the samples a thread works on
 
 WHOLE: Part = (0, 1)
-MAX_UNITS = 256
+MAX_UNITS, MAX_FEATURES = 256, 512
 
 
 class Dynamics(NamedTuple):
@@ -33,6 +33,7 @@ class Dynamics(NamedTuple):
     leanings: Floats = np.empty((0, 0), np.float32)  # (members, learned) if the weights are `pack_posterior`'s
     spring: Floats = np.empty((0, 0), np.float32)  # `compliance.spring_step`, for the compliant mode's prior
     max_lead: float = 0.0
+    factors: Any = np.empty((0, 2), np.int64)  # of the products, if the weights are `pack_basis`'s
     part: Part = WHOLE
 
 
@@ -71,6 +72,20 @@ def _process(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats, s
     for i in range(learned):
         store(outputs, (i, 0), load(outputs, (i, 0)) + doubt * dynamics.leanings[member, i])
         store(outputs, (learned + i, 0), like(known, -60.0))  # the log variance: the least of its range
+
+
+@inline
+def _basis(dynamics: Dynamics, member: int, inputs: Floats, outputs: Floats) -> None:
+    """A linear map of bounded units and their products, in a network's place."""
+    sizes, weights, factors = dynamics.sizes, dynamics.weights[member], dynamics.factors
+    features = scratch((MAX_FEATURES, WIDTH), np.float32)
+    at = dense(weights, 0, inputs, sizes[0], features, sizes[1])
+    for unit in range(sizes[1]):
+        x = load(features, (unit, 0))
+        store(features, (unit, 0), x / sqrt(1.0 + x * x))
+    for i in range(len(factors)):
+        store(features, (sizes[1] + i, 0), load(features, (factors[i, 0], 0)) * load(features, (factors[i, 1], 0)))
+    dense(weights, at, features, sizes[1] + len(factors), outputs, sizes[2])
 
 
 @inline
@@ -153,6 +168,8 @@ def rollout(
                 for member in range(first, last):
                     if len(dynamics.leanings):
                         _process(dynamics, member, inputs, outputs, spare)
+                    elif len(dynamics.factors):
+                        _basis(dynamics, member, inputs, outputs)
                     else:
                         _network(dynamics, member, inputs, outputs, spare)
                     for i in range(learned):

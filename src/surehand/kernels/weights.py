@@ -30,8 +30,8 @@ def quantised(dynamics: Dynamics) -> Dynamics:
     `pairs` holds a gain for each input. Then, for each layer and each TILE of outputs, it holds the biases, the
     shifts (in the last layer, the scales), and a row for each two inputs.
     """
-    is_process = len(dynamics.leanings) > 0  # its sums cancel too finely for integers
-    if not FAST_PAIRS or is_process or len(dynamics.sizes) < 3 or not np.isfinite(dynamics.weights).all():
+    is_fine = len(dynamics.leanings) or len(dynamics.factors)  # these sums cancel too finely for integers
+    if not FAST_PAIRS or is_fine or len(dynamics.sizes) < 3 or not np.isfinite(dynamics.weights).all():
         return dynamics
     (first, first_bias), *others = ((weight.astype(float), bias.astype(float)) for weight, bias in layers(dynamics))
     # With these gains, rounding the inputs disturbs a unit about as much as rounding the unit does.

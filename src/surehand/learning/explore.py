@@ -1,4 +1,4 @@
-"""Collects training data in rounds: explore, rest, and fit a quick model that steers the next round."""
+"""Collects training data in rounds: explore, rest, and fit a belief that steers the next round."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -8,12 +8,13 @@ import numpy as np
 from surehand.learning.commission import Driven, require_motion, watched
 from surehand.learning.episodes import Episode
 from surehand.learning.explorer import Explorer
-from surehand.learning.unrolled import quick_ensemble
+from surehand.learning.regression import fit_belief
+from surehand.learning.transitions import LEAST_TRANSITIONS
 from surehand.messages import JOINTS
-from surehand.models.ensemble import WorldModel
 
-EPISODE, REST = 3.0, 0.3  # s, the second being the end of the first
-GROWTH = 1.2  # of the data, from one quick model to the next
+FIRST_EPISODE, LONGEST_EPISODE, REST = 1.5, 12.0, 0.3  # s; each is twice as long as all before it, and ends at rest
+GROWTH = 1.2  # of the data, from one fit to the next
+LEAST_DOUBT = 0.1  # the data so far cannot rule out what it has not shown
 
 
 class Patient(Driven, Protocol):
@@ -27,16 +28,18 @@ def explorations(stack: Patient, explorer: Explorer, learns: bool = True) -> Ite
     """Endless episodes, each from rest to rest. Unless it `learns`, the explorer chooses at random."""
     episodes: list[Episode] = []
     arm, epoch = explorer.ground.arm, explorer.ground.epoch
-    ticks, rest, fitted = arm.settings.ticks(EPISODE), arm.settings.ticks(REST), 0
+    ticks, collected, fitted = arm.settings.ticks, 0, 0
+    shortest = max(ticks(FIRST_EPISODE), LEAST_TRANSITIONS * 3 // 2)  # some states may be lost
     while True:
         states = []
-        for left in range(ticks, 0, -1):
+        for left in range(max(min(2 * collected, ticks(LONGEST_EPISODE)), shortest), 0, -1):
             state, verdict = watched(stack, epoch)
             states.append(state)
-            stack.send(explorer.velocity(state, verdict) if left > rest else np.zeros(JOINTS))
+            stack.send(explorer.velocity(state, verdict) if left > ticks(REST) else np.zeros(JOINTS))
         yield require_motion(stack, states)
         episodes.append(states)
-        if learns and len(episodes) >= GROWTH * fitted:
-            explorer.model = WorldModel(quick_ensemble(arm, episodes), arm.actuator, "quick").in_mode_of(arm)
-            fitted = len(episodes)
+        collected += len(states)
+        if learns and collected >= GROWTH * fitted:
+            explorer.believe(fit_belief(arm, episodes, LEAST_DOUBT))
+            fitted = collected
             stack.skip()

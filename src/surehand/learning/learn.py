@@ -19,6 +19,7 @@ from surehand.learning.evaluate import errors
 from surehand.learning.excitation import Excitation
 from surehand.learning.explore import Patient, explorations
 from surehand.learning.explorer import Explorer, Playground
+from surehand.learning.fit import checked_kind
 from surehand.learning.workflow import Say, checked_alpha, fit_into
 from surehand.messages import ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
@@ -62,13 +63,13 @@ class _NoBetterError(Exception):
 
 def learn(stack: Stack, space: FreeSpace, active: WorldModel, lesson: Lesson, say: Say) -> bool:
     """Whether a new model was saved and is in force. `space` has the wide margins."""
-    arm, alpha = space.arm, checked_alpha(lesson.alpha)
+    arm, alpha, kind = space.arm, checked_alpha(lesson.alpha), checked_kind(space.arm, lesson.kind)
     try:
         with new_model_folder(lesson.out) as folder:
             ground = surveyed(stack, space, say)
             episodes = exercises(stack, ground)
             training = episodes if lesson.random else explorations(stack, Explorer(ground))
-            candidate = fit_into(folder, arm, lasting(arm, training, lesson.seconds), lesson.kind)
+            candidate = fit_into(folder, arm, lasting(arm, training, lesson.seconds), kind)
             stack.skip()
             if not _is_better(arm, candidate, active, list(islice(episodes, COMPARED_EPISODES)), say):
                 raise _NoBetterError

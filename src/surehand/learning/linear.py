@@ -26,14 +26,14 @@ def fit_linear(inputs: Array, targets: Array) -> tuple[Array, Array]:
             own_motion = np.r_[output % JOINTS, own_motion]
         for columns in (own_motion, np.arange(size + 1)):
             x = rows[:, columns]
-            misses = [x[fold] @ _ridge(np.delete(x, fold, 0), np.delete(target, fold)) - target[fold] for fold in folds]
+            misses = [x[fold] @ ridge(np.delete(x, fold, 0), np.delete(target, fold)) - target[fold] for fold in folds]
             if (error := np.sum(np.concatenate(misses) ** 2)) < LEAST_GAIN * least:
-                least, weights[columns, output] = error, _ridge(x, target)
+                least, weights[columns, output] = error, ridge(x, target)
     return weights[:-1], weights[-1]
 
 
-def _ridge(x: Array, y: Array) -> Array:
-    return np.linalg.solve(x.T @ x + PENALTY * len(x) * np.eye(x.shape[1]), x.T @ y).astype(float)
+def ridge(x: Array, y: Array, penalty: float = PENALTY) -> Array:
+    return np.linalg.solve(x.T @ x + penalty * len(x) * np.eye(x.shape[1]), x.T @ y).astype(float)
 
 
 def whitened_in_turn(inputs: Array, joints: int = 1) -> tuple[Array, Array]:

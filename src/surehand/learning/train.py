@@ -10,17 +10,12 @@ from torch.nn import functional
 from tqdm import trange
 
 from surehand.learning.episodes import Episode
+from surehand.learning.transitions import residuals
 from surehand.messages import Array
-from surehand.models.ensemble import (
-    LEARNED_SIZE,
-    Networks,
-    WorldModel,
-    prior_step,
-    state_blocks,
-)
+from surehand.models.ensemble import MEMBERS, Networks
 from surehand.robot.arm import Arm
 
-MEMBERS, HIDDEN = 5, (32, 32)
+HIDDEN = (32, 32)
 BATCH, STEPS, LEARNING_RATE = 256, 6000, 4e-3
 LOG_VARIANCE_RANGE = (-8.0, 3.0)  # of outputs scaled to unit variance
 
@@ -62,19 +57,8 @@ class Ensemble(nn.Module):
         return Networks(list(zip(weights, biases, strict=True)), np.outer(np.exp(self.log_variances), scale**2))
 
 
-def residuals(arm: Arm, episode: Episode) -> tuple[Array, Array]:
-    """For each step, the (n, state + 7) inputs that the kernel gives a model, and the (n, 14) error of the prior."""
-    steps = [(a, b) for a, b in pairwise(episode) if (b.session, b.tick) == (a.session, a.tick + 1)]
-    prior = WorldModel.prior(arm)
-    before, after = (
-        np.array([state_blocks(step[end]).ravel()[: prior.state_size] for step in steps]) for end in (0, 1)
-    )
-    expected, inputs = prior_step(prior.dynamics, before, np.array([a.applied for a, _ in steps]))
-    return inputs, (after - expected)[:, :LEARNED_SIZE]
-
-
 def train(arm: Arm, episodes: Sequence[Episode], seed: int, steps: int = STEPS) -> Networks:
-    return fit_networks([residuals(arm, episode) for episode in episodes], seed, steps)
+    return fit_networks(list(residuals(arm, episodes)), seed, steps)
 
 
 def whitened(inputs: Array) -> tuple[Array, Array]:
@@ -118,15 +102,31 @@ def fit_networks(
         )
         for _ in range(len(ensemble.biases[0]))
     ]
-    optimizer = torch.optim.AdamW(ensemble.parameters(), learning_rate, weight_decay=0.01, fused=True)
+
+    def loss() -> Tensor:
+        rows = torch.from_numpy(np.array([each[random.integers(len(each), size=batch)] for each in resamples]))
+        mean, log_variance = ensemble(x[rows])
+        return ((mean - y[rows]).square() * torch.exp(-log_variance) + log_variance).mean()
+
+    descend(ensemble, loss, steps, learning_rate, weight_decay=0.01)
+    return ensemble.export(centre, whitening, scale)
+
+
+def descend(
+    module: nn.Module,
+    loss: Callable[[], Tensor],
+    steps: int,
+    learning_rate: float,
+    weight_decay: float,
+    greatest_norm: float | None = None,
+) -> None:
+    """AdamW over one cycle of the learning rate. `loss` draws its own batch, and `greatest_norm` clips the gradient."""
+    optimizer = torch.optim.AdamW(module.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, learning_rate, total_steps=steps)
     for _ in trange(steps, desc="training", disable=None, leave=False, delay=1):
-        rows = torch.from_numpy(
-            np.array([resample[random.integers(len(resample), size=batch)] for resample in resamples])
-        )
-        mean, log_variance = ensemble(x[rows])
         optimizer.zero_grad()
-        ((mean - y[rows]).square() * torch.exp(-log_variance) + log_variance).mean().backward()
+        loss().backward()
+        if greatest_norm:
+            nn.utils.clip_grad_norm_(module.parameters(), greatest_norm)
         optimizer.step()
         schedule.step()
-    return ensemble.export(centre, whitening, scale)

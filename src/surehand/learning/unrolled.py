@@ -10,18 +10,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from tqdm import trange
 
 from surehand.learning.episodes import Episode
 from surehand.learning.linear import fit_linear, whitened_in_turn, with_line
-from surehand.learning.train import MEMBERS, Ensemble
+from surehand.learning.train import Ensemble, descend
 from surehand.learning.transitions import runs, transitions
 from surehand.messages import JOINTS, Array
-from surehand.models.ensemble import LEARNED_SIZE, Networks, WorldModel, prior_step
+from surehand.models.ensemble import LEARNED_SIZE, MEMBERS, Networks, WorldModel, prior_step
 from surehand.robot.arm import Arm
 
-HORIZON, QUICK_HORIZON = 0.5, 0.04  # s
-STEPS, QUICK_STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 600, 250, 48, 0.02, 0.03
+HORIZON = 0.5  # s
+STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 600, 48, 0.02, 0.03
 TRANSITIONS_A_STEP = 2  # longer training on little data only learns its noise
 CHECKING_SHARE, LEAST_CHECKING_TIME = 0.1, 1.0  # of the data, kept to check the networks on; on fewer s, luck decides
 # Friction is a sharp function of one joint's own motion. Units that see nothing else learn it from seconds of data.
@@ -29,7 +28,7 @@ OWN_UNITS, SHARED_UNITS, POSE_UNITS = 6, 12, 4
 OWN_GAIN, SHARED_GAIN = 4.0, 0.5  # of their first weights: sharp, and smooth
 LINE_RATE = 0.15  # how fast a member's line moves, beside its network
 # Of what the line leaves. In a forecast, overconfidence anywhere widens the bound everywhere.
-LOG_VARIANCES, QUICK_LOG_VARIANCES = (0.0, 6.0), (-6.0, 4.0)
+LOG_VARIANCES = (0.0, 6.0)
 STRAYS, REACH, RESTRAINT = (3.0, 300.0), 5.0, 0.1  # the first two in what the line leaves of a step
 PARTS = NOTHING, LINE_ALONE, EVERYTHING = (0, 0), (1, 0), (1, 1)
 SHARED, POSE = -1, -2  # groups of units, beside each joint's own
@@ -40,18 +39,11 @@ Rows = NDArray[np.intp]  # of the transitions
 
 def fit_ensemble(arm: Arm, episodes: Sequence[Episode]) -> Networks:
     """It keeps the line and the networks only as far as they help on the last of the data."""
-    unrolled = _Unrolled(arm, episodes, HORIZON, LOG_VARIANCES)
+    unrolled = _Unrolled(arm, episodes)
     training, checking = np.split(np.arange(unrolled.size), [round((1 - CHECKING_SHARE) * unrolled.size)])
-    unrolled.fit(training, min(STEPS, unrolled.size // TRANSITIONS_A_STEP), BATCH)
+    unrolled.fit(training, min(STEPS, unrolled.size // TRANSITIONS_A_STEP))
     checkable = len(checking) >= arm.settings.ticks(LEAST_CHECKING_TIME)
     return unrolled.export(unrolled.best_parts(checking) if checkable else LINE_ALONE)
-
-
-def quick_ensemble(arm: Arm, episodes: Sequence[Episode]) -> Networks:
-    """Good enough to tell where data is lacking, and never put in force."""
-    unrolled = _Unrolled(arm, episodes, QUICK_HORIZON, QUICK_LOG_VARIANCES)
-    unrolled.fit(np.arange(unrolled.size), QUICK_STEPS, 2 * BATCH)
-    return unrolled.export(EVERYTHING)
 
 
 def _prior_flow(arm: Arm) -> Array:
@@ -79,9 +71,7 @@ def _masks(inputs: int) -> tuple[list[np.ndarray], Array]:
 class _Unrolled(nn.Module):
     """An ensemble and its data. Errors are in units of what the line leaves of one step."""
 
-    def __init__(
-        self, arm: Arm, episodes: Sequence[Episode], horizon: float, log_variances: tuple[float, float]
-    ) -> None:
+    def __init__(self, arm: Arm, episodes: Sequence[Episode]) -> None:
         super().__init__()
         inputs, targets = transitions(arm, episodes)
         self.size, self._random = len(inputs), np.random.default_rng(arm.settings.seed)
@@ -94,10 +84,10 @@ class _Unrolled(nn.Module):
         self._inputs, self._targets = _tensor((inputs - self._centre) @ self._whitening), _tensor(targets / scale)
         self._flow = _tensor(_prior_flow(arm) * scale[:, None] / scale)
         self._feedback = _tensor(scale[:, None] * self._whitening[:LEARNED_SIZE])
-        self._runs, self._ticks = runs(episodes), np.arange(arm.settings.ticks(horizon))[:, None, None]
+        self._runs, self._ticks = runs(episodes), np.arange(arm.settings.ticks(HORIZON))[:, None, None]
 
         (masks, gains), seeded = _masks(width), torch.Generator().manual_seed(arm.settings.seed)
-        self.ensemble = Ensemble([width, *(mask.shape[1] for mask in masks)], MEMBERS, seeded, log_variances)
+        self.ensemble = Ensemble([width, *(mask.shape[1] for mask in masks)], MEMBERS, seeded, LOG_VARIANCES)
         self.slopes = nn.Parameter(torch.zeros(MEMBERS, width, LEARNED_SIZE))
         for weight, mask, gain in zip(self.ensemble.weights, masks, (gains, 1.0, 0.1), strict=True):
             weight.data *= _tensor(gain * mask * np.sqrt(len(mask) / mask.sum(axis=0)))
@@ -133,16 +123,12 @@ class _Unrolled(nn.Module):
         mean = self.ensemble(self._inputs[rows] + strays @ self._feedback)[0]
         return (mean.abs() - REACH).relu().log1p().mean()
 
-    def fit(self, starts: Rows, steps: int, batch: int) -> None:
-        optimizer = torch.optim.AdamW(self.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps)
-        for _ in trange(steps, desc="training", disable=None, leave=False):
-            optimizer.zero_grad()
-            rows = self._random.choice(starts, (MEMBERS, batch))
-            (self.loss(rows) + RESTRAINT * self._overreach(rows)).backward()
-            nn.utils.clip_grad_norm_(self.parameters(), 1.0)
-            optimizer.step()
-            schedule.step()
+    def fit(self, starts: Rows, steps: int) -> None:
+        def batch_loss() -> Tensor:
+            rows = self._random.choice(starts, (MEMBERS, BATCH))
+            return self.loss(rows) + RESTRAINT * self._overreach(rows)
+
+        descend(self, batch_loss, steps, LEARNING_RATE, WEIGHT_DECAY, greatest_norm=1.0)
 
     @torch.no_grad()
     def best_parts(self, rows: Rows) -> Parts:

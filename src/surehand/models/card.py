@@ -7,7 +7,7 @@ from surehand.paths import SHARE
 from surehand.schema import Positive, Schema
 from surehand.settings import ControlMode, RobotName, Settings
 
-Kind = Literal["ensemble", "gp", "torch"]
+Kind = Literal["ensemble", "basis", "gp", "torch"]
 
 SHIPPED = SHARE / "config" / "models"
 

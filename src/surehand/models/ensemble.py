@@ -22,6 +22,7 @@ from surehand.robot.compliance import MAX_LEAD, TRAIL
 Propagation = Literal["posterior", "point"]
 
 STATE_SIZE, LEARNED_SIZE = 3 * JOINTS, 2 * JOINTS
+MEMBERS = 5  # of the models that are made here
 SPRING_VARIANCE = 3e-4**2  # rad² for each tick of a window: the compliant prior knows no load or friction
 NO_VARIANCES = np.empty((0, 0, 0, 0), np.float32)
 
@@ -43,17 +44,20 @@ def state_size(arm: Arm) -> int:
     return STATE_SIZE + JOINTS * arm.settings.compliant
 
 
+def tiled(weight: Floats, bias: Floats) -> Floats:
+    """A layer's (members, inputs, outputs) weights and (members, outputs) biases, as its part of `Dynamics.weights`."""
+    rows = np.pad(np.concatenate([bias[:, None], weight], axis=1), ((0, 0), (0, 0), (0, -bias.shape[1] % TILE)))
+    return rows.reshape(*rows.shape[:2], -1, TILE).swapaxes(1, 2).reshape(len(rows), -1).astype(np.float32)
+
+
 def pack(networks: Networks | None, actuator: Actuator | None) -> Dynamics:
     """A model for the kernel. Without networks it is the prior alone; without an actuator, the networks alone."""
     weights, sizes, variance_range = np.zeros((0, 0)), [0], np.zeros((2, 0))
     if networks:
         tiles, sizes = [], [networks.layers[0][0].shape[1]]
         for weight, bias in networks.layers:
-            members, inputs, outputs = weight.shape
-            rows = np.concatenate([bias[:, None], weight], axis=1)
-            rows = np.pad(rows, ((0, 0), (0, sizes[-1] - inputs), (0, -outputs % TILE)))
-            tiles.append(rows.reshape(members, sizes[-1] + 1, -1, TILE).swapaxes(1, 2).reshape(members, -1))
-            sizes.append(rows.shape[2])
+            tiles.append(tiled(np.pad(weight, ((0, 0), (0, sizes[-1] - weight.shape[1]), (0, 0))), bias))
+            sizes.append(bias.shape[1] + -bias.shape[1] % TILE)
         if max(sizes) > MAX_UNITS:
             raise ValueError(f"a layer has {max(sizes)} units, and the limit is {MAX_UNITS}")
         weights = np.concatenate(tiles, axis=1)

@@ -17,14 +17,17 @@ import safetensors.numpy
 from surehand.errors import InputError
 from surehand.kernels.rollout import Dynamics
 from surehand.messages import JOINTS, Array
+from surehand.models.basis import Basis, pack_basis
 from surehand.models.card import Kind, ModelCard, model_folder
-from surehand.models.ensemble import LEARNED_SIZE, Networks, WorldModel, state_size
+from surehand.models.ensemble import LEARNED_SIZE, Networks, WorldModel, pack, state_size
 from surehand.models.process import Posterior, pack_posterior
 from surehand.robot.arm import Arm
 from surehand.settings import Settings
 
 CARD, WEIGHTS, SOURCE = "model.json", "weights.safetensors", "model.py"
 UNSEEN = np.empty((0, LEARNED_SIZE))
+
+Learned = Networks | Basis | Posterior
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def new_model_folder(out: Path) -> Iterator[Path]:
 
 
 def save_model(
-    folder: Path, learned: Networks | Posterior | Module, settings: Settings, trained_on: str, seen: Array = UNSEEN
+    folder: Path, learned: Learned | Module, settings: Settings, trained_on: str, seen: Array = UNSEEN
 ) -> None:
     """`seen` are (n, 14) landmarks of the training data."""
     kind: Kind = "ensemble"
@@ -67,8 +70,8 @@ def save_model(
         kind, source = "torch", learned.source.read_bytes()
         tensors |= {f"module.{name}": value.detach().cpu().numpy() for name, value in learned.weights.items()}
         (folder / SOURCE).write_bytes(source)
-    elif isinstance(learned, Posterior):
-        kind = "gp"
+    elif isinstance(learned, Posterior | Basis):
+        kind = "gp" if isinstance(learned, Posterior) else "basis"
         tensors |= asdict(learned)
     else:
         tensors |= network_tensors(learned)
@@ -144,9 +147,19 @@ def load_model(arm: Arm, folder: Path | None = None) -> WorldModel:
 
             weights = {name.removeprefix("module."): value for name, value in tensors.items()}
             return TorchModel(arm, folder / SOURCE, weights, card.hash).in_mode_of(arm)
-        inputs = state_size(arm) + JOINTS
-        learned = _process(arm, tensors) if card.kind == "gp" else networks_in(tensors, inputs, LEARNED_SIZE)
+        learned = {"ensemble": _ensemble, "basis": _basis, "gp": _process}[card.kind](arm, tensors)
         return WorldModel(learned, arm.actuator, card.hash).in_mode_of(arm)
+
+
+def _ensemble(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:
+    return pack(networks_in(tensors, state_size(arm) + JOINTS, LEARNED_SIZE), arm.actuator)
+
+
+def _basis(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:
+    basis = Basis(**tensors)
+    if (len(basis.weights), basis.variance_range.shape[1]) != (state_size(arm) + JOINTS, LEARNED_SIZE):
+        raise ValueError("it is not a model of the arm")
+    return pack_basis(basis, arm.actuator)
 
 
 def _process(arm: Arm, tensors: dict[str, np.ndarray]) -> Dynamics:

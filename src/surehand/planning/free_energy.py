@@ -22,7 +22,8 @@ def expected_free_energy(cost: Array, sharpness: float, information: Array) -> A
 def information_gain(sensitivity: Array) -> Array:
     """What observations tell of k standard normal unknowns, where (..., k, observations) is how far each unknown
     moves each observation, in standard deviations of that observation's noise."""
-    gram = sensitivity @ sensitivity.swapaxes(-1, -2)
+    narrow = sensitivity if sensitivity.shape[-2] <= sensitivity.shape[-1] else sensitivity.swapaxes(-1, -2)
+    gram = narrow @ narrow.swapaxes(-1, -2)  # either product has the same determinant
     with np.errstate(invalid="ignore"):  # a NaN ranks last
         return 0.5 * np.linalg.slogdet(np.eye(gram.shape[-1]) + gram)[1]
 
@@ -64,8 +65,8 @@ class Doubt:
     def novelty(self) -> Array:
         """(samples,): information gain about the model. A plan that repeats itself learns the same thing once, and
         noise only drowns what there is to learn."""
-        members = self.deviations.shape[2]
-        return information_gain(self.deviations / np.sqrt(members * self.noise[:, :, None])).sum(axis=1)
+        spread = np.sqrt(self.deviations.shape[2] * self.noise[:, :, None], dtype=self.deviations.dtype)
+        return information_gain(self.deviations / spread).sum(axis=1)
 
     @property
     def epistemic(self) -> Array:

@@ -1,7 +1,8 @@
 """Expected free energy against other ways to explore, on the arm."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -42,9 +43,24 @@ def _total_variance(doubt: Doubt) -> Array:
     return TOTAL_VARIANCE_WEIGHT * (doubt.noise + doubt.epistemic)[:, :JOINTS].sum(axis=(1, 2))
 
 
+class _FlatOut(Explorer):
+    """A harder baseline than even draws: each joint goes at full speed, either way."""
+
+    def _random_burst(self) -> Array:
+        return np.sign(super()._random_burst())
+
+
+EXPLORERS: dict[str, Callable[[Playground], Explorer]] = {
+    "free energy": Explorer,
+    "total variance": partial(Explorer, worth=_total_variance),
+    "random actions": Explorer,
+    "random at full speed": _FlatOut,
+}
+
+
 def collected(seed: int, way: str, seconds: float, noisy: bool = False) -> list[Episode]:
-    """By "free energy", "total variance", "random actions" or "random exercise". If `noisy`, the arm is jolted
-    wherever joint 1 is positive, which is half of the playground."""
+    """By one of EXPLORERS, or by "random exercise". If `noisy`, the arm is jolted wherever joint 1 is positive,
+    which is half of the playground."""
     with _settled(seed) as (stack, ground):
         random = np.random.default_rng(seed)
 
@@ -52,9 +68,9 @@ def collected(seed: int, way: str, seconds: float, noisy: bool = False) -> list[
             stack.backend.push[:] = (tick.state.position[0] > 0) * JOLTS * random.standard_normal(JOINTS)
 
         stack.on_tick = jolt if noisy else None
-        explorer = Explorer(ground, _total_variance) if way == "total variance" else Explorer(ground)
-        explored = explorations(stack, explorer, learns=way != "random actions")
-        return lasting(stack.arm, exercises(stack, ground) if way == "random exercise" else explored, seconds)
+        if way not in EXPLORERS:
+            return lasting(stack.arm, exercises(stack, ground), seconds)
+        return lasting(stack.arm, explorations(stack, EXPLORERS[way](ground), not way.startswith("random")), seconds)
 
 
 def uniform_windows(seed: int, count: int) -> list[Window]:
