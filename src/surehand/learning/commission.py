@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import count
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from surehand.learning.episodes import Episode, stop_windows
 from surehand.learning.excitation import Excitation
 from surehand.messages import JOINTS, ArmState, Array, Verdict
 from surehand.models.ensemble import WorldModel
+from surehand.robot.arm import Arm
 from surehand.safety.calibration import Calibration
 from surehand.safety.conformal import check_alpha
 from surehand.safety.space import FreeSpace
@@ -23,6 +25,7 @@ STOPS_AN_EPISODE, LONGEST_EPISODE = 4, 30.0  # and s
 SPARE_STOPS = 1.3  # times the 1 / α that a finite bound needs, as a bootstrap sometimes draws fewer
 CRAWL, CRAWL_TICKS = 0.01, 4  # rad/s
 LEAST_GAIN = 1.06  # in speed, for another stage to be worth its time
+HELD_BACK = "If /diagnostics shows missed ticks or a multiplier over 4, remove the cause and commission again."
 
 
 class Driven(Protocol):
@@ -57,25 +60,35 @@ def commission(
     amplitude = clear_amplitude(space, state.position)
     report(f"Each joint will swing by up to {amplitude} rad.")
     excitation = Excitation(arm, state.position, amplitude, arm.settings.seed)
-    wanted, covered = max(math.ceil(SPARE_STOPS / alpha), 2 * COVERING_STOPS), 0.0
+    episodes = (exercise(stack, excitation, arm.settings.ticks(LONGEST_EPISODE), verdict.epoch) for _ in count())
+    covered = 0.0
     while True:
-        episodes: list[Episode] = []
-        stops = 0
-        while stops < wanted:
-            episodes.append(exercise(stack, excitation, arm.settings.ticks(LONGEST_EPISODE), verdict.epoch))
-            stops += len(list(stop_windows(arm, episodes[-1])))
-            report(f"  {min(stops, wanted)} of {wanted} stops")
-            if len(episodes) > wanted:
-                raise InputError("too few stops were recorded whole: states are being lost, or the gate vetoes")
-        calibration = calibrate(arm, model, episodes, alpha)
-        if math.isinf(calibration.bound):
-            raise InputError(f"too few windows were recorded whole for α = {alpha:g}: states are being lost")
+        calibration = calibrate_on(arm, model, episodes, alpha, report)
         yield calibration
         grew, covered = calibration.speed > LEAST_GAIN * covered, calibration.speed
-        trial = grew and bool((arm.speed_cap(TRIAL_STEP * covered) > LEAST_GAIN * arm.speed_cap(covered)).any())
-        stack.adopt(calibration, trial)
-        if not trial:
+        short = bool((arm.speed_cap(TRIAL_STEP * covered) > LEAST_GAIN * arm.speed_cap(covered)).any())
+        stack.adopt(calibration, trial=grew and short)
+        if short and not grew:
+            report(f"The arm got no faster than {covered:.0%}. {HELD_BACK}")
+        if not (grew and short):
             return
+
+
+def calibrate_on(
+    arm: Arm, model: WorldModel, episodes: Iterator[Episode], alpha: float, report: Callable[[str], None]
+) -> Calibration:
+    """A finite bound from the next episodes, as many as it takes, or an InputError."""
+    taken, stops, wanted = [], 0, max(math.ceil(SPARE_STOPS / alpha), 2 * COVERING_STOPS)
+    while stops < wanted:
+        taken.append(next(episodes))
+        stops += len(list(stop_windows(arm, taken[-1])))
+        report(f"  {min(stops, wanted)} of {wanted} stops")
+        if len(taken) > wanted:
+            raise InputError("too few stops were recorded whole: states are being lost, or the gate vetoes")
+    calibration = calibrate(arm, model, taken, alpha)
+    if math.isinf(calibration.bound):
+        raise InputError(f"too few windows were recorded whole for α = {alpha:g}: states are being lost")
+    return calibration
 
 
 def exercise(stack: Driven, excitation: Excitation, longest: int, epoch: int) -> Episode:

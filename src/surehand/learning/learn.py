@@ -1,6 +1,5 @@
 """`surehand learn`: explore under the gate, fit a model, and put it in force only if it predicts better."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,10 +10,9 @@ import numpy as np
 from tqdm import tqdm
 
 from surehand.errors import InputError
-from surehand.learning.calibrate import COVERING_STOPS, calibrate
 from surehand.learning.collect import provisional
-from surehand.learning.commission import LONGEST_EPISODE, SPARE_STOPS, clear_amplitude, exercise, require_motion
-from surehand.learning.episodes import Episode, moving_windows, stop_windows
+from surehand.learning.commission import LONGEST_EPISODE, calibrate_on, clear_amplitude, exercise, require_motion
+from surehand.learning.episodes import Episode, moving_windows
 from surehand.learning.evaluate import errors
 from surehand.learning.excitation import Excitation
 from surehand.learning.explore import Patient, explorations
@@ -73,9 +71,7 @@ def learn(stack: Stack, space: FreeSpace, active: WorldModel, lesson: Lesson, sa
             stack.skip()
             if not _is_better(arm, candidate, active, list(islice(episodes, COMPARED_EPISODES)), say):
                 raise _NoBetterError
-            calibration = calibrate(arm, candidate, with_stops(arm, episodes, alpha), alpha)
-            if math.isinf(calibration.bound):
-                raise InputError(f"too few windows were recorded whole for α = {alpha:g}: states are being lost")
+            calibration = calibrate_on(arm, candidate, episodes, alpha, say)
             calibration.write(folder / CALIBRATION)
     except _NoBetterError:
         say("The active model stays, as the new one is not clearly better.")
@@ -111,19 +107,6 @@ def lasting(arm: Arm, episodes: Iterator[Episode], seconds: float) -> list[Episo
             taken.append(next(episodes)[:left])
             left -= len(taken[-1])
             progress.update(len(taken[-1]))
-    return taken
-
-
-def with_stops(arm: Arm, episodes: Iterator[Episode], alpha: float) -> list[Episode]:
-    """The next episodes, up to enough stops for a finite bound."""
-    taken, stops, wanted = [], 0, max(math.ceil(SPARE_STOPS / alpha), 2 * COVERING_STOPS)
-    with tqdm(desc="calibrating", total=wanted, unit="stop", disable=None, leave=False) as progress:
-        while stops < wanted:
-            taken.append(next(episodes))
-            progress.update(count := len(list(stop_windows(arm, taken[-1]))))
-            stops += count
-            if len(taken) > wanted:
-                raise InputError("too few stops were recorded whole: states are being lost, or the gate vetoes")
     return taken
 
 
