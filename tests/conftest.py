@@ -61,3 +61,15 @@ def learned(tmp_path_factory):
     places = ["--out", str(folder / "model"), "--set", f"record={folder / 'bags'}"]
     assert main([*shown("learning.md", "learn"), "--seconds", "10", *LOOSE, *places]) == 0
     return folder / "model"
+
+
+@pytest.fixture(scope="session")
+def unhurried(tmp_path_factory):
+    """Settings, with a model for them, of an FR3 whose ticks are long enough to go round on a busy computer."""
+    from surehand.learning.pretrain import pretrain
+    from surehand.settings import Settings
+
+    model = tmp_path_factory.mktemp("unhurried") / "model"
+    changes = {"robot": "fr3", "rate": 20.0, "dead_man": 0.15, "gate.link_timeout": 2.0, "model": str(model)}
+    pretrain(Settings().override(changes), model, episodes=(2, 10), steps=100, alpha=0.2)
+    return changes

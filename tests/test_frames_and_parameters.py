@@ -114,6 +114,13 @@ def test_a_moving_frame_is_taken_at_the_stamp(stack, arm):
     assert "'belt'" in plan(stack, "belt", (0, 0, 0.4), stamp=13).error_msg
 
 
+def test_an_object_that_no_tracker_sees_is_reported(stack):
+    stack.client.update_scene(box("lid", (0.05, 0.05, 0.05), (2, 0, 0.5), tracked=True))
+    stack.client.wait(lambda: "scene/objects/lid" in stack.diagnostics.get("/safety_gate", {}).get("lost_object", ""))
+    stack.client.update_scene(remove=["lid"])
+    assert "no usable pose has come" in stack.log
+
+
 def change(stack, name, value):
     parameter = Parameter(name, value=value).to_parameter_msg()
     return stack.client.call(SetParameters, "planner/set_parameters", parameters=[parameter]).results[0]

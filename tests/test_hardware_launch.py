@@ -5,12 +5,8 @@ import pytest
 
 from benchmarks.hardware import commission, hardware_stack
 from benchmarks.live import NODES, LiveStack
-from surehand.errors import ErrorCode, InputError
-from surehand.learning.commission import clear_amplitude
-from surehand.robot.arm import Arm
-from surehand.safety.space import FreeSpace
-from surehand.scene.obstacles import Scene
-from surehand.settings import READY, Settings
+from surehand.errors import ErrorCode
+from surehand.settings import READY
 from surehand_ros.client import SurehandError
 
 PATIENT = {"gate.link_timeout": 2.0}
@@ -44,13 +40,14 @@ def test_it_is_the_simulators_graph_and_without_its_own_calibration_nothing_move
     assert rig.status()["motions"] == 0
 
 
-def test_commissioning_raises_the_speed_and_a_reflex_latches(rig):
-    with hardware_stack(rig, "commission:=true", speed=0.2, **PATIENT) as stack:
+def test_commissioning_puts_its_calibration_in_force_and_a_reflex_latches(rig, unhurried):
+    """One stage, as each takes 20 stops in real time. test_commissioning.py has the faster ones."""
+    with hardware_stack(rig, "commission:=true", speed=0.15, **unhurried) as stack:
         stack.client.follow((0.4, 0, 0.4), (1, 0, 0, 0))
         assert stack.stays_still() and stack.client.verdict.speed_cap[0] == pytest.approx(0.15 * 2.62)
         calibration = commission(stack, "--alpha", "0.2")
         stack.ticks(2)
-        assert 0.1 < calibration.speed <= 0.2 and calibration.context.robot_ip == rig.address
+        assert 0.1 < calibration.speed <= 0.15 and calibration.context.robot_ip == rig.address
         assert not stack.client.verdict.commissioning
         assert stack.client.verdict.speed_cap[0] <= calibration.speed * 2.62 + 1e-9
 
@@ -64,9 +61,3 @@ def test_commissioning_raises_the_speed_and_a_reflex_latches(rig):
         stack.client.move_to(joints=READY)
         np.testing.assert_allclose(rig.history(rig.now()).position[-1], READY, atol=0.005)
         assert stack.client.grip(0.04).position == pytest.approx(0.04, abs=0.003)
-
-
-def test_commissioning_refuses_a_cramped_pose():
-    roof = Scene.parse({"scene": [{"name": "roof", "box": {"size": (2, 2, 0.02)}, "position": (0, 0, 0.85)}]})
-    with pytest.raises(InputError, match=r"no room.*roof"):
-        clear_amplitude(FreeSpace(Arm(Settings()), roof, wide=True), np.array(READY))
