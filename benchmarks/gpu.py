@@ -9,29 +9,27 @@ from benchmarks.figures import Figure, figure
 from benchmarks.peer_mbrl import MbrlSearch
 from benchmarks.workloads import (
     ACTIONS,
+    ROUNDS,
     Budget,
     Reaching,
-    Regulating,
+    check_costs,
     check_rollouts,
-    disagreement,
     medians,
-    misranked,
     on_cpu,
+    pets_ensemble,
     race,
     squared_state,
 )
 from surehand.planning.device import Device
 
-ROUNDS, ARM_BUDGET = 9, Budget(4096, 30, 3)
+ARM_BUDGET = Budget(4096, 30, 3)
 
 
 def arm(name: str, work: Reaching, target: str | None) -> Iterator[Figure]:
     """The time includes copying the problem to the GPU, and the best plan back."""
-    objective, device = work.objective(exact=True), Device("cuda", len(work.problem.obstacles))
+    objective, device = work.objective(exact=True), Device("cuda")
     batch, search = work.budget.first_batch(objective), work.budget.search(device.cost(objective), "cuda")
-    ours, exact = device.cost(objective)(batch.cuda()), objective(batch)
-    yield figure(f"{name}: disagreement with the CPU", disagreement(ours, exact), "", "< 1e-4")
-    yield figure(f"{name}: elites changed", misranked(ours, exact), "%", "< 2")
+    yield from check_costs(name, device.cost(objective)(batch.cuda()), objective(batch))
     times = medians({name: lambda: (device.cost(objective), search().best.cpu())}, ROUNDS)
     yield figure(f"{name}: time", times[name], "ms", target)
 
@@ -39,7 +37,7 @@ def arm(name: str, work: Reaching, target: str | None) -> Iterator[Figure]:
 def pets(seed: int) -> Iterator[Figure]:
     from surehand.planning.cuda_objective import mirrored
 
-    name, work = "PETS's budget", Regulating(Budget(500, 25, 5, 20), (200,) * 4, seed)
+    name, work = "PETS's budget", pets_ensemble(seed)
     exact, peer = work.rollouts(exact=True), MbrlSearch(work, "cuda")
     batch, rollouts = work.budget.first_batch(on_cpu(exact)), mirrored(exact, ACTIONS)
     yield from check_rollouts(name, rollouts(batch.cuda()), torch.from_numpy(exact(batch.numpy())))

@@ -6,8 +6,13 @@ aleatoric noise, while mbrl draws it for every sample. And on a processor with A
 in 16-bit integers, which can pass the float32 peak, so it is also timed in float32.
 """
 
+import multiprocessing
+import os
 from argparse import Namespace
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -18,16 +23,21 @@ from benchmarks.peer_mbrl import MbrlSearch
 from benchmarks.peer_torch import MppiSearch, TorchCost
 from benchmarks.speed_problems import BOXES, CROWDED, SCATTERED, full_problem, kinematic_problem
 from benchmarks.workloads import (
+    AGREEMENT,
     MEMBERS,
+    ROUNDS,
     Budget,
     Reaching,
     Regulating,
+    check_costs,
     check_rollouts,
     disagreement,
     medians,
-    misranked,
     on_cpu,
+    pets_ensemble,
     race,
+    small_ensemble,
+    squared_state,
 )
 from surehand.kernels.costs import TERMS, Problem, cost_terms
 from surehand.kernels.lanes import WIDTH, load, store
@@ -35,10 +45,16 @@ from surehand.kernels.rollout import WHOLE
 from surehand.messages import JOINTS
 from surehand.planning.threads import Threads
 
-ROUNDS, AGREEMENT = 9, "< 1e-4"
-# Additions, multiplications, comparisons and roots: of a link's frame, a sphere's centre and its depth in a box.
-LINK_FLOPS, CENTRE_FLOPS, DEPTH_FLOPS = 113, 18, 41
+# Additions, multiplications, comparisons and roots: of a link's frame, a centre, and a ball's or a sphere's test.
+LINK_FLOPS, CENTRE_FLOPS, BALL_FLOPS, DEPTH_FLOPS = 68, 18, 33, 41
 PEAK_LOOPS, PEAK_SUMS = 1_000_000, 10
+AVX2_ONLY = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 
 
 @numba.njit(nogil=True)
@@ -90,7 +106,8 @@ def _without_skipping(work: Reaching, peak: float, rounds: int) -> Iterator[Figu
     radii[spheres.starts[:-1]] = np.inf
     problem = work.problem._replace(spheres=spheres._replace(radii=radii))
     yield from (figures := _cost_alone("cost, skipping off", work, problem, None, rounds))
-    each = JOINTS * LINK_FLOPS + len(radii) * CENTRE_FLOPS + BOXES * len(radii[spheres.starts[1] :]) * DEPTH_FLOPS
+    inside = len(radii[spheres.starts[1] :]) - JOINTS
+    each = JOINTS * (LINK_FLOPS + CENTRE_FLOPS + BOXES * BALL_FLOPS) + inside * (CENTRE_FLOPS + BOXES * DEPTH_FLOPS)
     flops = each * budget.samples * budget.steps * budget.iterations
     yield figure("cost, skipping off: share of the peak", 100 * flops / figures[0].value / peak, "%")
 
@@ -100,6 +117,8 @@ def _ensemble(name: str, work: Regulating, peak: float, target: str | None, roun
     batch = budget.first_batch(on_cpu(rollouts)).numpy()
     ours = torch.from_numpy(rollouts(batch)[:MEMBERS])
     yield from check_rollouts(name, ours, peer.states(torch.from_numpy(batch), rollouts.noise[:MEMBERS]))
+    costs = on_cpu(rollouts)(torch.from_numpy(batch)), squared_state(torch.from_numpy(rollouts.states))
+    yield figure(f"{name}: disagreement of the costs", disagreement(*costs), "", AGREEMENT)
     times = medians(
         {
             "ours": budget.search(on_cpu(rollouts)),
@@ -122,16 +141,14 @@ def _ensemble(name: str, work: Regulating, peak: float, target: str | None, roun
 def _shipped_model(seed: int) -> Iterator[Figure]:
     work = full_problem(Budget(512, 20, 1), SCATTERED, seed)
     batch = work.budget.first_batch(work.objective())
-    ours, exact = (work.objective(each)(batch.clone()) for each in (False, True))
-    yield figure("shipped model: disagreement with float32", disagreement(ours, exact), "", AGREEMENT)
-    yield figure("shipped model: elites changed", misranked(ours, exact), "%", "< 2")
+    yield from check_costs("shipped model", *(work.objective(exact)(batch.clone()) for exact in (False, True)))
 
 
 def _two_threads(seed: int, rounds: int) -> Iterator[Figure]:
     """The bare multiply-adds show how much of a second core the machine really has."""
     rows = [np.full((2, WIDTH), 0.5, np.float32) for _ in range(2)]
-    arm, pets = full_problem(Budget(512, 20, 6), SCATTERED, seed), Regulating(Budget(500, 25, 5, 20), (200,) * 4, seed)
-    small, pair = Regulating(Budget(512, 20, 6, 5), (64, 64), seed), Threads(2)
+    arm, pets = full_problem(Budget(512, 20, 6), SCATTERED, seed), pets_ensemble(seed)
+    small, pair = small_ensemble(seed), Threads(2)
     searches = {
         "multiply-adds": [
             lambda: [_multiply_and_add(each) for each in rows],
@@ -146,18 +163,37 @@ def _two_threads(seed: int, rounds: int) -> Iterator[Figure]:
         yield figure(f"two threads, {name}: speed-up", times["one"] / times["two"], "×", target)
 
 
-def run(options: Namespace) -> Iterator[Figure]:
+def _against_peers(seed: int, rounds: int) -> list[Figure]:
+    """The three searches that have targets."""
     torch.set_num_threads(1)
-    rounds, peak, seed = max(1, round(ROUNDS * options.share)), _peak(), options.seed
-    yield figure("peak of fused multiply-adds", peak / 1e6, "GFLOP/s")
+    peak = _peak()
+    return [
+        figure("peak of fused multiply-adds", peak / 1e6, "GFLOP/s"),
+        *_whole_search("search", kinematic_problem(Budget(512, 20, 6), SCATTERED, seed), ">= 100", rounds),
+        *_ensemble("ensemble", small_ensemble(seed), peak, ">= 9", rounds),
+        *_ensemble("PETS's budget", pets_ensemble(seed), peak, ">= 4", max(1, rounds // 3)),
+    ]
+
+
+def _with_avx2_only(seed: int, rounds: int) -> Iterator[Figure]:
+    """In a process of its own, as each library chooses its instructions when it is imported."""
+    with patch.dict(os.environ, AVX2_ONLY), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        figures = pool.submit(_against_peers, seed, rounds).result()
+    for each in figures:
+        renamed = replace(each, name=f"AVX2, {each.name}")
+        if "in float32" not in each.name:  # there, all of it is
+            yield replace(renamed, target=None, met=None) if each.unit == "×" else renamed
+
+
+def run(options: Namespace) -> Iterator[Figure]:
+    rounds, seed = max(1, round(ROUNDS * options.share)), options.seed
+    yield from (figures := _against_peers(seed, rounds))
     scattered, crowded = (kinematic_problem(Budget(512, 20, 6), each, seed) for each in (SCATTERED, CROWDED))
-    yield from _whole_search("search", scattered, ">= 100", rounds)
     yield from _whole_search("search, crowded boxes", crowded, None, rounds)
     yield from _cost_alone("cost", scattered, scattered.problem, ">= 2", rounds)
     yield from _cost_alone("cost, crowded boxes", crowded, crowded.problem, None, rounds)
-    yield from _without_skipping(crowded, peak, rounds)
-    yield from _ensemble("ensemble", Regulating(Budget(512, 20, 6, 5), (64, 64), seed), peak, ">= 9", rounds)
-    pets = Regulating(Budget(500, 25, 5, 20), (200,) * 4, seed)
-    yield from _ensemble("PETS's budget", pets, peak, ">= 4", max(1, rounds // 3))
+    yield from _without_skipping(crowded, 1e6 * figures[0].value, rounds)
     yield from _shipped_model(seed)
     yield from _two_threads(seed, max(1, rounds // 2))
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":
+        yield from _with_avx2_only(seed, max(1, rounds // 2))

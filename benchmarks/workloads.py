@@ -4,16 +4,18 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from benchmarks.figures import Figure, figure
 from surehand.kernels.costs import Problem
-from surehand.kernels.lanes import Floats, padded
-from surehand.kernels.rollout import Dynamics
+from surehand.kernels.lanes import Floats, load, padded, store
+from surehand.kernels.rollout import Dynamics, Part, samples_of
 from surehand.messages import Array
 from surehand.models.ensemble import STATE_SIZE, Networks, pack
 from surehand.planning.objective import Objective, Rollouts
@@ -21,7 +23,9 @@ from surehand.planning.optimizers import ELITE_SHARE, CostFunction, Optimizer, R
 
 MEMBERS, OBSERVED, ACTIONS = 5, 14, 7
 SPREAD = 0.5  # of the first iteration's actions
+BOUND = 2 * SPREAD  # of an action in `Regulating`
 LOG_VARIANCE_RANGE = (-10.0, 0.5)  # PETS's
+ROUNDS, AGREEMENT = 9, "< 1e-4"
 
 
 @dataclass(frozen=True)
@@ -93,14 +97,23 @@ class Regulating:
         budget, weights = self.budget, sum(weight[0].size for weight, _ in self.networks.layers)
         return 2 * weights * padded(budget.samples) * budget.particles * budget.steps * budget.iterations
 
-    def rollouts(self, exact: bool = False, threads: int = 1) -> Rollouts:
+    def rollouts(self, exact: bool = False, threads: int = 1, budget: Budget | None = None) -> Rollouts:
         """Each particle keeps its member."""
-        members, budget = np.arange(self.budget.particles) % MEMBERS, self.budget
+        budget = budget or self.budget
+        members = np.arange(budget.particles) % MEMBERS
         particles = np.stack([members, members + 1], axis=1)
         dynamics = pack(self.networks, None)
         rollouts = Rollouts(dynamics, particles, OBSERVED, budget.steps, padded(budget.samples), exact, threads=threads)
         rollouts.start[:], rollouts.noise[:] = self.start[:, None], self._normal(*rollouts.noise.shape)
         return rollouts
+
+
+def small_ensemble(seed: int) -> Regulating:
+    return Regulating(Budget(512, 20, 6, 5), (64, 64), seed)
+
+
+def pets_ensemble(seed: int) -> Regulating:
+    return Regulating(Budget(500, 25, 5, 20), (200,) * 4, seed)
 
 
 def squared_state(states: Tensor) -> Tensor:
@@ -109,8 +122,24 @@ def squared_state(states: Tensor) -> Tensor:
     return squares.new_full((len(squares),), 1 / len(states)) @ squares
 
 
+@numba.njit(nogil=True)
+def _add_squares(rows: Floats, share: float, costs: Floats, part: Part) -> None:
+    for row in range(len(rows)):
+        for sample in samples_of(part, len(costs)):
+            x = load(rows, (row, sample))
+            store(costs, (sample,), load(costs, (sample,)) + x * x * share)
+
+
 def on_cpu(rollouts: Rollouts) -> CostFunction:
-    return lambda batch: squared_state(torch.from_numpy(rollouts(batch.numpy())))
+    """`squared_state` as a kernel that each thread goes on to, as it does to the arm's costs."""
+    rows, share = rollouts.states.reshape(-1, rollouts.states.shape[-1]), 1 / len(rollouts.states)
+
+    def cost(batch: Tensor) -> Tensor:
+        costs = torch.zeros(rows.shape[1])  # on a cache line, so that no two threads share one
+        rollouts(batch.numpy(), partial(_add_squares, rows, share, costs.numpy()))
+        return costs
+
+    return cost
 
 
 def medians(contenders: dict[str, Callable[[], object]], rounds: int, least_time: float = 0.05) -> dict[str, float]:
@@ -147,6 +176,14 @@ def misranked(ours: Tensor, exact: Tensor) -> float:
     count = round(ELITE_SHARE * len(exact))
     chosen, best = (costs.cpu().topk(count, largest=False).indices for costs in (ours, exact))
     return 100 * float(torch.isin(best, chosen, invert=True).float().mean())
+
+
+def check_costs(name: str, ours: Tensor, exact: Tensor) -> list[Figure]:
+    """How costs, and their ranking, differ from the CPU's in float32."""
+    return [
+        figure(f"{name}: disagreement with float32", disagreement(ours, exact), "", AGREEMENT),
+        figure(f"{name}: elites changed", misranked(ours, exact), "%", "< 2"),
+    ]
 
 
 def check_rollouts(name: str, ours: Tensor, exact: Tensor) -> list[Figure]:
