@@ -14,7 +14,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
 NAMES = ("reach", "speed", "realtime", "faults", "hardware", "clutter", "tracking", "learning", "uncertainty")
-NAMES += ("explore", "push", "wide", "classics")
+NAMES += ("explore", "push", "wide", "classics", "quality")
 ONLY_WHEN_NAMED = ("gpu",)
 
 
@@ -28,7 +28,7 @@ def main() -> int:
     parser.add_argument("--rate", type=int, choices=(50, 100), help="run reach or realtime at only this rate, Hz")
     parser.add_argument("--problems", type=Path, metavar="PATH", help="MotionBenchMaker's problems, for clutter")
     parser.add_argument("--panda-log", type=Path, metavar="FILE", help="a real Panda's CSV log, for learning")
-    parser.add_argument("--plots", type=Path, metavar="DIR", help="where uncertainty draws its charts")
+    parser.add_argument("--plots", type=Path, metavar="DIR", help="where uncertainty and quality draw their charts")
     options = parser.parse_args()
     figures = []
     for name in [options.name] if options.name else NAMES:

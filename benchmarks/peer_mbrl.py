@@ -1,14 +1,17 @@
 """mbrl's side: PETS's planner, on the same networks."""
 
+from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
+from typing import Literal
 
 import numpy as np
 import torch
 from mbrl.models import GaussianMLP, ModelEnv, OneDTransitionRewardModel
-from mbrl.planning import CEMOptimizer
+from mbrl.planning import CEMOptimizer, ICEMOptimizer
 from torch import Tensor
 
-from benchmarks.workloads import ACTIONS, MEMBERS, OBSERVED, SPREAD, Regulating
+from benchmarks.workloads import ACTIONS, BOUND, MEMBERS, OBSERVED, Regulating
 
 
 class MbrlSearch:
@@ -33,7 +36,7 @@ class MbrlSearch:
             lambda _, state: torch.zeros(len(state), 1, dtype=torch.bool, device=device),
             lambda _, state: -state.square().sum(1, keepdim=True),
         )
-        bound = np.full((budget.steps, ACTIONS), 2 * SPREAD)
+        self._bound = bound = np.full((budget.steps, ACTIONS), BOUND)
         # The clipped normal is the quicker of its two samplers.
         self._optimizer = CEMOptimizer(
             budget.iterations, 0.1, budget.samples, -bound, bound, 0.1, device, clipped_normal=True
@@ -41,11 +44,31 @@ class MbrlSearch:
 
     @torch.inference_mode()
     def __call__(self) -> Tensor:
-        work = self._work
-        return self._optimizer.optimize(
-            lambda batch: self._environment.evaluate_action_sequences(batch, work.start, work.budget.particles),
-            torch.zeros(work.budget.steps, ACTIONS, device=self._device),
-        ).cpu()
+        rest = torch.zeros(self._work.budget.steps, ACTIONS, device=self._device)
+        return self._optimizer.optimize(partial(self._returns, self._work.start), rest).cpu()
+
+    def _returns(self, state: np.ndarray, batch: Tensor) -> Tensor:
+        return self._environment.evaluate_action_sequences(batch, state, self._work.budget.particles)
+
+    def controller(
+        self, spread: float, kind: Literal["icem", "white", "cem"], elites: float, mean: bool
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Warm-started as its agent is. Its iCEM takes coloured or white noise, and its CEM has no `spread`."""
+        budget, bounds = self._work.budget, (-self._bound, self._bound)
+        size, plan = (budget.iterations, elites, budget.samples), torch.zeros(budget.steps, ACTIONS)
+        if kind == "cem":
+            optimizer = CEMOptimizer(*size, *bounds, 0.1, "cpu", mean, clipped_normal=True)
+        else:
+            optimizer = ICEMOptimizer(*size, 1.25, 2.5 * (kind == "icem"), *bounds, 0.3, 0.1, "cpu", mean)
+            optimizer.initial_var[:] = (spread * BOUND) ** 2
+
+        @torch.inference_mode()
+        def control(state: np.ndarray) -> np.ndarray:
+            best = optimizer.optimize(partial(self._returns, np.float32(state)), plan)
+            plan[:-1] = best[1:]
+            return best[0].numpy()
+
+        return control
 
     @torch.no_grad()
     def states(self, batch: Tensor, noise: np.ndarray) -> Tensor:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import redirect_stderr
+from functools import partial
 from io import StringIO
 
+import numpy as np
 import torch
 from pytorch_kinematics import build_serial_chain_from_urdf
-from pytorch_mppi import MPPI
+from pytorch_mppi import KMPPI, MPPI
 from torch import Tensor
 
 from benchmarks.workloads import SPREAD, Reaching
@@ -86,20 +88,38 @@ class MppiSearch:
             self._chain = build_serial_chain_from_urdf(urdf("panda", visuals=False), "panda_hand_tcp")
         self._links = self._chain.get_frame_indices(*(f"panda_link{link + 1}" for link in range(JOINTS))).tolist()
         self._start = torch.tensor(work.start[:JOINTS]).float()
-        self._controller = MPPI(
+        self._controller = self._built(MPPI, torch.full((JOINTS,), SPREAD))
+
+    def _built(self, kind: Callable[..., MPPI], deviations: Tensor) -> MPPI:
+        budget = self._work.budget
+        return kind(
             self._step,
-            self._running_cost,
+            self.running_cost,
             JOINTS,
-            SPREAD**2 * torch.eye(JOINTS),
-            num_samples=work.budget.samples,
-            horizon=work.budget.steps,
-            u_max=torch.tensor(work.speed_cap).float(),
+            deviations.square().diag(),
+            num_samples=budget.samples,
+            horizon=budget.steps,
+            u_max=torch.tensor(self._work.speed_cap).float(),
+            U_init=torch.zeros(budget.steps, JOINTS),
         )
+
+    def controller(self, spread: float, temperature: float, support: int) -> Callable[[np.ndarray], np.ndarray]:
+        """`spread` is a share of the speed cap. With `support` points, its samples are smooth."""
+        kind = partial(KMPPI, num_support_pts=support) if support else MPPI
+        mppi = self._built(partial(kind, lambda_=temperature), spread * torch.tensor(self._work.speed_cap).float())
+
+        @torch.inference_mode()
+        def control(state: np.ndarray) -> np.ndarray:
+            for iteration in range(self._work.budget.iterations):
+                action = mppi.command(state, shift_nominal_trajectory=iteration == 0)
+            return action.numpy()
+
+        return control
 
     def _step(self, q: Tensor, velocity: Tensor) -> Tensor:
         return q + self._work.problem.period * velocity
 
-    def _running_cost(self, q: Tensor, _: Tensor) -> Tensor:
+    def running_cost(self, q: Tensor, _: Tensor | None = None) -> Tensor:
         cost, frames = self._cost, self._chain.forward_kinematics_tensor(q)[:, :, :3].permute(0, 2, 3, 1).contiguous()
         by_link = zip(self._links, cost.centres, strict=True)
         centres = torch.cat([local @ frames[link, :, :3] + frames[link, :, 3:] for link, local in by_link], dim=1)
