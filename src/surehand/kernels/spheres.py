@@ -61,10 +61,8 @@ def _put(rows: Floats, row: int, a: Vector) -> None:
 
 @inline
 def _inside(spheres: Spheres, link: int) -> range:
-    """The spheres in a link's ball."""
-    return range(
-        np.uint64(spheres.starts[link] + 1), np.uint64(spheres.starts[link + 1])
-    )  # unsigned indices are quicker
+    """The spheres in a link's ball. Unsigned, or numba tests for an index from the end."""
+    return range(np.uint64(spheres.starts[link] + 1), np.uint64(spheres.starts[link + 1]))
 
 
 @inline
@@ -113,11 +111,8 @@ def place_links(spheres: Spheres, q: Floats, sample: int, frames: Floats, centre
         store(turns, (joint, 1, 0), cosine)
     for link in range(1, LINKS):
         mount, ball, at = frame_at(spheres.chain, link - 1), spheres.starts[link], 4 * link
-        middle, sine, cosine = (
-            vector_at(spheres.centres, ball),
-            load(turns, (link - 1, 0, 0)),
-            load(turns, (link - 1, 1, 0)),
-        )
+        sine, cosine = load(turns, (link - 1, 0, 0)), load(turns, (link - 1, 1, 0))
+        middle = vector_at(spheres.centres, ball)
         # About x, as most joints of most arms are mounted.
         quarter_turn = abs(mount[0][1]) + abs(mount[0][2]) + abs(mount[1][1]) < SQUARE and mount[0][0] > 0
         for i in range(3):
