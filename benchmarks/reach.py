@@ -24,7 +24,6 @@ from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.settings import Settings
 
-SHIPPED = (("panda", 50), ("fr3", 50), ("panda", 100))
 GOALS, FRESH_BATCHES, EPISODES_A_BATCH = 200, 20, 15
 HOLD_TIME = 0.5  # s
 FULL_SPEED = 0.9  # of the speed cap, or of the hand's limit where that comes first
@@ -145,7 +144,8 @@ def coverage_figures(label: str, settings: Settings, options: Namespace) -> Iter
 
 
 def run(options: Namespace) -> Iterator[Figure]:
-    for robot, rate in [each for each in SHIPPED if options.rate in (None, each[1])]:
+    shipped = [(robot, rate) for rate in ([options.rate] if options.rate else (50, 100)) for robot in ("panda", "fr3")]
+    for robot, rate in shipped if options.rate or options.full else shipped[:-1]:  # all four take too long
         label, settings = f"{robot}, {rate} Hz", Settings(robot=robot, rate=rate)
         yield from goal_figures(label, settings, options)
         yield from coverage_figures(label, settings, options)

@@ -3,7 +3,7 @@
 <launch>
   <arg name="robot" default="" description="The arm's model: panda or fr3."/>
   <arg name="control_mode" default="" description="velocity or compliant."/>
-  <arg name="rate" default="" description="Ticks a second. Models are shipped for 50, and the Panda's for 100."/>
+  <arg name="rate" default="" description="Ticks a second. Models are shipped for 50 and 100."/>
   <arg name="scene" default="" description="Scene file."/>
   <arg name="model" default="" description="Model folder."/>
   <arg name="calibration" default="" description="Calibration file."/>

@@ -69,6 +69,7 @@ def test_bad_input_exits_2_before_anything_runs(run, tmp_path, capsys, text, opt
     assert not (tmp_path / "out").exists()
 
 
-def test_100_hz_needs_only_its_setting(run, tmp_path):
-    assert run(NEAR, options=["--set", "rate=100"]) == 0
+@pytest.mark.parametrize("robot", ["panda", "fr3"])
+def test_100_hz_needs_only_its_setting(run, tmp_path, robot):
+    assert run(f"{NEAR}robot: {robot}", options=["--set", "rate=100"]) == 0
     assert json.loads((tmp_path / "out/task0/summary.json").read_text())["veto_rate"] == 0

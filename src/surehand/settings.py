@@ -167,9 +167,7 @@ class Settings(Schema):
     source: Source = Field("planner", description="Who proposes actions at start-up.")
     commission: bool = Field(False, description="Move slowly inside wide margins, with no calibration.")
     device: Literal["cpu", "cuda"] = Field("cpu", description="Where the planner's search runs.")
-    rate: Number = Field(
-        50.0, ge=20, le=100, description="Ticks a second. Models are shipped for 50, and the Panda's for 100."
-    )
+    rate: Number = Field(50.0, ge=20, le=100, description="Ticks a second. Models are shipped for 50 and 100.")
     speed: Number = Field(1.0, gt=0, le=1, description="Share of the velocity limits in use.")
     dynamics_factor: Number = Field(0.5, ge=0.05, le=1, description="Share of the acceleration limits in use.")
     dead_man: Number = Field(0.06, gt=0, le=0.15, description="How long the arm holds a command without the next, s.")
