@@ -9,12 +9,12 @@ import numpy as np
 from surehand.errors import ErrorCode, InputError
 from surehand.kernels.clearance import Room, sweep
 from surehand.kernels.follow import Route, speed_profile
-from surehand.kernels.kinematics import tcp_poses
 from surehand.kernels.route import arc_lengths, connect, line_is_clear, round_corners, shorten, widen
 from surehand.messages import JOINTS, Array
 from surehand.planning.cartesian import joint_path, line
 from surehand.planning.references import Course
 from surehand.planning.targets import Targets, goal_pose
+from surehand.robot.tcp import tcp_pose
 from surehand.safety.space import FreeSpace
 from surehand.safety.tube import braking_range
 from surehand.scene.goals import Goal
@@ -44,12 +44,12 @@ class Halt:
 
 def fitted_space(space: FreeSpace, goal: Goal, start: Array) -> tuple[FreeSpace, Goal]:
     """What stands still in a space, with a goal's limit on tilt. Some goals keep the present orientation."""
-    space, chain = space.but(horizon=None), space.arm.chain
-    here = tcp_poses(chain, start[None])[0]
+    space = space.but(horizon=None)
+    here = tcp_pose(space.arm, start)
     if goal.position and not goal.orientation and (goal.max_tilt or goal.linear or goal.approach):
         goal = goal.facing(here[:, :3])
     if goal.max_tilt and not space.upright:
-        space = space.but(upright=(*(chain[-1, :, :3] @ here[2, :3]).tolist(), goal.max_tilt))
+        space = space.but(upright=(*(space.arm.chain[-1, :, :3] @ here[2, :3]).tolist(), goal.max_tilt))
     return space, goal
 
 
@@ -83,7 +83,7 @@ class Guide:
         return ends
 
     def _line(self, start: Array, pose: Array, name: str) -> Array:
-        poses = line(tcp_poses(self._arm.chain, start[None])[0], pose)[1:]
+        poses = line(tcp_pose(self._arm, start), pose)[1:]
         path = np.vstack([start, joint_path(self._arm, self.targets.bounds, start, poses)])
         if len(path) <= len(poses):
             raise InputError(f"position: {name} leaves the arm's reach", ErrorCode.UNREACHABLE)
