@@ -1,6 +1,7 @@
 """A small blocking client for a running stack."""
 
 import os
+import secrets
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -99,7 +100,8 @@ class Client:
         self.verdict: msg.Verdict | None = None
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, domain_id=domain_id, signal_handler_options=SignalHandlerOptions.NO)
-        self.node = rclpy.create_node(f"surehand_client_{os.getpid()}", namespace=namespace, context=self._context)
+        name = f"surehand_client_{secrets.token_hex(4)}"  # a process may hold several, and ROS wants names apart
+        self.node = rclpy.create_node(name, namespace=namespace, context=self._context)
         self._executor = TickExecutor(self.node, self._context)
         self._heard = time.monotonic()
         self._services: dict[str, Any] = {}
