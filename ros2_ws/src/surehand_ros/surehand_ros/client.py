@@ -24,6 +24,7 @@ from trajectory_msgs.msg import JointTrajectoryPoint, MultiDOFJointTrajectoryPoi
 from surehand.errors import ErrorCode
 from surehand.messages import HAND_OPEN
 from surehand_ros import topics
+from surehand_ros.dds import without_direct_delivery
 from surehand_ros.executor import EachTick, TickExecutor
 
 Numbers = Sequence[float]
@@ -101,7 +102,8 @@ class Client:
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, domain_id=domain_id, signal_handler_options=SignalHandlerOptions.NO)
         name = f"surehand_client_{secrets.token_hex(4)}"  # a process may hold several, and ROS wants names apart
-        self.node = rclpy.create_node(name, namespace=namespace, context=self._context)
+        with without_direct_delivery():
+            self.node = rclpy.create_node(name, namespace=namespace, context=self._context)
         self._executor = TickExecutor(self.node, self._context)
         self._heard = time.monotonic()
         self._services: dict[str, Any] = {}
