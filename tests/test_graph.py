@@ -1,5 +1,6 @@
 """The five nodes on PyBullet, through real DDS."""
 
+import os
 import subprocess
 import sys
 
@@ -267,3 +268,9 @@ def test_no_node_has_compiled_since_it_started(running):
     assert {node: report["compilations"] for node, report in running.diagnostics.items()} == {
         f"/{node}": "0" for node in NODES
     }
+
+
+def test_clients_of_one_process_stay_apart_and_leave_its_environment_alone(running):
+    before = dict(os.environ)
+    with Client(domain_id=running.domain) as first, Client(domain_id=running.domain) as second:
+        assert first.node.get_name() != second.node.get_name() and dict(os.environ) == before
