@@ -14,6 +14,7 @@ from surehand_msgs.action import MoveTo
 from benchmarks.live import PATIENCE, LiveStack, free_domain
 from surehand.errors import ErrorCode
 from surehand.launch import workspace
+from surehand.messages import Reason
 from surehand.settings import READY
 from surehand_ros import topics
 from surehand_ros.client import Client, SurehandError, sphere
@@ -71,6 +72,28 @@ def test_a_restarted_node_resumes_nothing_and_a_restarted_gate_keeps_the_scene()
                 assert stack.stays_still(2)
         with pytest.raises(SurehandError, match="obstacle 'ball'"):
             stack.client.plan((0.5, -0.3, 0.3))
+
+
+def test_a_restarted_gate_loses_neither_obstacles_nor_promises_to_an_early_update():
+    with LiveStack(settings={"gate.link_timeout": 2.0}) as stack:
+        kept = []
+        stack.client.node.create_subscription(msg.Scene, topics.KEPT_SCENE, lambda m: kept.append(m), topics.LATCHED)
+        stack.client.update_scene(sphere("ball", 0.1, (0.5, -0.3, 0.3)), source="camera", lifetime=1e6)
+        stack.client.wait(lambda: kept and kept[-1].revision)
+        stack.graph.kill("safety_gate")
+        stack.graph.send_signal("driver", signal.SIGSTOP)
+        stack.graph.start("safety_gate")
+        stack.connect()
+        with pytest.raises(SurehandError, match="keeps the scene"):
+            stack.client.update_scene(sphere("early", 0.05, (-0.5, 0, 0.3)))
+        stack.graph.send_signal("driver", signal.SIGCONT)
+        stack.client.wait(lambda: stack.verdicts and stack.verdicts[-1].reason == Reason.STALE_SCENE)
+        with pytest.raises(SurehandError, match="obstacle 'ball'"):
+            stack.client.plan((0.5, -0.3, 0.3))
+        with pytest.raises(SurehandError, match="'camera' is silent"):
+            stack.client.move_to(joints=(0.2, *READY[1:]))
+        stack.client.update_scene(source="camera")
+        stack.client.move_to(joints=(0.2, *READY[1:]))
 
 
 def test_two_stacks_in_separate_namespaces_do_not_interfere():

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from surehand.errors import InputError
 from surehand.models.ensemble import WorldModel
 from surehand.models.store import load_model
 from surehand.robot.arm import Arm
@@ -12,6 +11,5 @@ from surehand.safety.calibration import CALIBRATION, Calibration
 def load_calibrated(arm: Arm, folder: Path) -> tuple[WorldModel, Calibration]:
     """A folder's model and calibration, if they belong together and to this arm."""
     model, calibration = load_model(arm, folder), Calibration.read(folder / CALIBRATION)
-    if flaw := calibration.flaw(arm.settings) or ("" if calibration.model == model.hash else "it is for another model"):
-        raise InputError(f"{folder / CALIBRATION}: {flaw}")
+    calibration.require_fit(arm.settings, model.hash, folder / CALIBRATION)
     return model, calibration

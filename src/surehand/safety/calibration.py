@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from surehand.errors import InputError
 from surehand.models.card import model_folder
 from surehand.schema import Number, Point, Positive, Schema
 from surehand.settings import Settings
@@ -86,6 +87,11 @@ class Calibration(Schema):
         if math.isinf(self.bound):
             return f"the calibration has too few windows for α = {self.alpha:g}; {remedy(settings)}"
         return ""
+
+    def require_fit(self, settings: Settings, model: str | None, field: object) -> None:
+        """Raise an InputError, which names `field`, unless it counts for a model's hash under these settings."""
+        if flaw := self.flaw(settings) or ("" if self.model == model else "it is for another model"):
+            raise InputError(f"{field}: {flaw}")
 
 
 def remedy(settings: Settings) -> str:

@@ -36,6 +36,11 @@ class LiveScene:
     def install(self, layout: Layout) -> None:
         self.space = self.space.but(layout=layout)
 
+    def restore(self, layout: Layout) -> None:
+        """Take over the scene of an earlier gate. Its sources count as silent until they speak."""
+        self.install(layout)
+        self._deadlines |= dict.fromkeys(layout.world.sources, -math.inf)
+
     def set_world(self, world: World) -> None:
         self.install(self.prepare(world))
 

@@ -42,8 +42,7 @@ class Trust:
         """Take a calibration from commissioning. A trial keeps the wide margins, and gathers the next stage's data."""
         if not self._arm.settings.commission:
             raise InputError("calibration: it can change while running only after a launch with commission:=true")
-        if flaw := self._flaw_of(calibration) or ("" if calibration.model == model else "it is for another model"):
-            raise InputError(f"calibration: {flaw}")
+        calibration.require_fit(self._arm.settings, model, "calibration")
         self._calibration, self._flaw, self.commissioning = calibration, "", trial
         self._idle_ticks = 0
         if not trial:
@@ -51,8 +50,7 @@ class Trust:
 
     def stage(self, calibration: Calibration) -> None:
         """Keep the calibration of a model that is about to take over."""
-        if flaw := self._flaw_of(calibration):
-            raise InputError(f"calibration: {flaw}")
+        calibration.require_fit(self._arm.settings, calibration.model, "calibration")
         self._staged = calibration
 
     def follow(self, model: str) -> None:

@@ -20,6 +20,7 @@ class World(Scene):
 
     held: Obstacle | None = None  # placed in the frame of the hand's own TCP
     time: Number = 0.0  # s on the arm's clock, at which moving obstacles are at their positions
+    sources: tuple[str, ...] = ()  # those that have promised to keep it up to date
     revision: int = 0
 
     @classmethod
@@ -58,6 +59,11 @@ class World(Scene):
         if world.held:  # it may slip out at any tick, and the scene's limits must then still hold
             world.let_go(pin.SE3.Identity())
         return world
+
+    def promised_by(self, source: str, promised: bool) -> Self:
+        """The same revision, with a source's promise made or ended."""
+        others = [each for each in self.sources if each != source]
+        return self.model_copy(update={"sources": (*others, source) if promised else tuple(others)})
 
     def seen(self, poses: Poses) -> Self:
         """The same revision, with its tracked objects where they were last seen."""

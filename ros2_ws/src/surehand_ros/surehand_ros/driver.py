@@ -66,12 +66,14 @@ class DriverNode(Stage):
         self.subscribe(Command, topics.COMMAND, self._on_command, topics.EVERY)
         self.create_service(Trigger, "driver/recover", self._on_recover)
         self._kept_scene = self.create_publisher(msg.Scene, topics.KEPT_SCENE, topics.LATCHED)
+        self._keeps_a_scene = False
         self.on_world(topics.SCENE, self._keep, self._on_world)
         self._command_topic = self.resolve_topic_name(topics.COMMAND)
 
     def _keep(self, world: World) -> World:
-        """Hold on to an edited scene, so that a gate that restarts does not forget its obstacles."""
-        if world.revision:
+        """Hold on to the scene for a gate that restarts. Each gate waits for it, and so the first is echoed too."""
+        if world.revision or not self._keeps_a_scene:
+            self._keeps_a_scene = True
             self._kept_scene.publish(self.stamped(msg.Scene(revision=world.revision, world=world.model_dump_json())))
         return world
 

@@ -48,6 +48,8 @@ class GateNode(Stage):
         return self.settings.period
 
     def _on_state(self, state: ArmState) -> None:
+        if not self._scene.settled:
+            return
         if missed := self._gate.observe(state, time.monotonic()):
             self._announce(missed)
         if self._waiting:

@@ -6,6 +6,7 @@ import numpy as np
 from surehand_msgs import msg
 from surehand_msgs.srv import UpdateScene
 
+from surehand.errors import ErrorCode, InputError
 from surehand.safety.gate import Gate
 from surehand.scene.layout import Layout
 from surehand.scene.world import World
@@ -15,12 +16,13 @@ from surehand_ros.requests import answering
 from surehand_ros.scene_messages import read_obstacles, read_voxels, voxels_message
 from surehand_ros.stage import Stage
 
-PLANNER_WAIT = 0.5  # s
+PLANNER_WAIT, DRIVER_WAIT = 0.5, 5.0  # s
 
 
 class SceneService:
     def __init__(self, node: Stage, gate: Gate) -> None:
         self.planner_revision = 0
+        self.settled = False  # whether the driver has said what scene an earlier gate left, if any
         self._node, self._gate, self._scene = node, gate, gate.scene
         self._frames = Frames(node, node.arm.base_frame)
         self._shared: World | None = None
@@ -46,8 +48,9 @@ class SceneService:
         await self._node.until(lambda: self.planner_revision >= revision or time.monotonic() > deadline)
 
     def _restore(self, layout: Layout) -> None:
-        if not self._scene.world.revision:  # this gate has restarted
-            self._scene.install(layout)
+        if layout.world.revision and not self.settled:
+            self._scene.restore(layout)
+        self.settled = True
 
     def _on_voxels(self, message: msg.Voxels) -> None:
         self._scene.set_cloud(read_voxels(message), time.monotonic())
@@ -56,8 +59,8 @@ class SceneService:
     async def _on_update(self, request: UpdateScene.Request, response: UpdateScene.Response) -> UpdateScene.Response:
         """Updates apply in the order in which they came. Their answers do not hold up the next."""
         turn, self._updates_begun = self._updates_begun, self._updates_begun + 1
-        now = self._gate.time_of(self._gate.state)
-        await self._node.until(lambda: self._updates_done == turn)
+        now, deadline = self._gate.time_of(self._gate.state), time.monotonic() + DRIVER_WAIT
+        await self._node.until(lambda: self._updates_done == turn and (self.settled or time.monotonic() > deadline))
         with answering(response):
             response.revision = await self._apply(request, now)
         self._updates_done += 1
@@ -69,8 +72,11 @@ class SceneService:
 
         def edited() -> tuple[World, Layout]:
             world, obstacles = scene.world, read_obstacles(self._frames, request.obstacles)
-            return world, scene.prepare(world.edited(now, obstacles, request.remove, request.allow, request.disallow))
+            after = world.edited(now, obstacles, request.remove, request.allow, request.disallow)
+            return world, scene.prepare(after.promised_by(request.source, request.lifetime > 0))
 
+        if not self.settled:
+            raise InputError("the driver, which keeps the scene, has not been heard yet", ErrorCode.NOT_READY)
         scene.check_promise(request.source, request.lifetime)
         before, layout = await self._node.off_tick(edited)
         while before is not scene.world:  # a grasp came in between
