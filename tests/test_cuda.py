@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from surehand.errors import InputError
 from surehand.kernels import shapes
 from surehand.kernels.actuator import Actuator
+from surehand.kernels.compile import scratch
 from surehand.kernels.costs import FURTHER_ROWS, TERMS, Problem
 from surehand.kernels.spheres import Spheres
 from surehand.models.ensemble import Networks, pack
@@ -24,6 +25,13 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GP
 STEPS, SAMPLES = 12, 96
 ACTUATOR = Actuator(np.linspace(3.0, 9.0, 7), 0.02, 0.005)
 POSTERIOR, POINT = [[0, 1], [1, 2], [2, 3]], [[0, 3]]
+MODELS = [
+    ((), ACTUATOR, 21, [[0, 0]]),
+    ((28, 32, 32, 28), ACTUATOR, 21, POSTERIOR),
+    ((28, 32, 32, 28), ACTUATOR, 21, POINT),
+    ((12, 6), None, 5, POSTERIOR),
+    ((12, 13, 100, 50, 6), None, 5, POINT),
+]
 
 
 def normal(random, *shape):
@@ -77,16 +85,17 @@ def simulated(problem, limits, states, actions):
 
     jit = cuda.jit
     cuda.jit = lambda *function, forceinline=False, **options: jit(*function, **options)  # the simulator lacks that
+    from surehand.cuda.threads import FOR_ONE_LANE
+
+    FOR_ONE_LANE[scratch] = lambda shape, dtype: np.full(shape, np.nan if dtype is np.float32 else 99, dtype)
     from surehand.cuda.costs import cost_shares, make_feasible
 
-    particles, steps, _, samples = states.shape
-    shares = np.zeros((particles, steps + FURTHER_ROWS, samples), np.float32)
+    _, steps, _, samples = states.shape
+    shares = np.zeros((steps + FURTHER_ROWS, samples), np.float32)
     make_feasible[samples + 1, 1](actions, problem.ramp, *limits)
     padded = problem._replace(obstacles=np.vstack([problem.obstacles] * 2))
-    cost_shares[(samples + 1, *shares.shape[:2]), 1](
-        padded, np.array([len(problem.obstacles)]), states, actions, shares
-    )
-    return actions, shares.sum(axis=(0, 1))
+    cost_shares[(samples + 1, len(shares)), 1](padded, np.array([len(problem.obstacles)]), states, actions, shares)
+    return actions, shares.sum(axis=0)
 
 
 def test_the_cost_kernels_match_the_cpu_in_numbas_simulator(monkeypatch):
@@ -102,24 +111,31 @@ def test_the_cost_kernels_match_the_cpu_in_numbas_simulator(monkeypatch):
     np.testing.assert_allclose(costs, terms.sum(axis=0), rtol=2e-5)
 
 
-@needs_gpu
-@pytest.mark.parametrize(
-    ("sizes", "actuator", "state", "particles"),
-    [
-        ((), ACTUATOR, 21, [[0, 0]]),
-        ((28, 32, 32, 28), ACTUATOR, 21, POSTERIOR),
-        ((28, 32, 32, 28), ACTUATOR, 21, POINT),
-        ((12, 6), None, 5, POSTERIOR),
-        ((12, 13, 100, 50, 6), None, 5, POINT),
-    ],
-)
-def test_rollouts_match_the_cpu(sizes, actuator, state, particles):
-    from surehand.planning.cuda_objective import mirrored
+def rolled_both_ways(model, device):
+    from surehand.cuda.rollout import CudaRollouts
 
-    random, on_cpu = np.random.default_rng(1), rollouts(sizes, actuator, state, particles)
+    random, on_cpu = np.random.default_rng(1), rollouts(*model)
     restart(on_cpu, random)
-    actions = normal(random, STEPS, 7, SAMPLES)
-    np.testing.assert_allclose(mirrored(on_cpu, 7)(torch.tensor(actions).cuda()).cpu(), on_cpu(actions), atol=5e-5)
+    actions, mirror = (
+        normal(random, STEPS, 7, SAMPLES),
+        CudaRollouts(on_cpu.dynamics, on_cpu.particles, on_cpu.states.shape, 7, device),
+    )
+    mirror.start.copy_(torch.from_numpy(on_cpu.start[:, 0]))
+    mirror.noise.copy_(torch.from_numpy(on_cpu.noise))
+    return mirror(torch.tensor(actions, device=device)).cpu().numpy(), on_cpu(actions)
+
+
+def test_rollouts_match_the_cpu_in_tritons_interpreter(monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")  # read as the kernels are defined, hence another process
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        for interpreted, expected in pool.map(rolled_both_ways, MODELS, ["cpu"] * len(MODELS)):
+            np.testing.assert_allclose(interpreted, expected, atol=5e-5)
+
+
+@needs_gpu
+@pytest.mark.parametrize("model", MODELS)
+def test_rollouts_match_the_cpu(model):
+    np.testing.assert_allclose(*rolled_both_ways(model, "cuda"), atol=5e-5)
 
 
 @needs_gpu

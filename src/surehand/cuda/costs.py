@@ -1,4 +1,4 @@
-"""The CPU's cost terms, with a thread for each state of each rollout."""
+"""The CPU's cost terms, with a thread for each step of each sample."""
 
 from typing import Any
 
@@ -15,18 +15,18 @@ _make_feasible = for_thread(costs.make_feasible)
 
 @cuda.jit(fastmath=True)
 def cost_shares(padded: Problem, obstacle_count: Any, states: Floats, actions: Floats, shares: Floats) -> None:
-    """Fill (particles, rows, samples) `shares`, which sum to each sample's cost. The grid is their shape."""
-    sample, particle, turn = cuda.grid(3)
-    if sample >= shares.shape[2]:
+    """Fill (rows, samples) `shares`, which sum to each sample's cost. The grid is (samples, rows)."""
+    sample, turn = cuda.grid(2)
+    if sample >= shares.shape[1]:
         return
-    row = shares.shape[1] - 1 - turn  # the last rows take longest, so they start first
+    row = len(shares) - 1 - turn  # the last rows take longest, so they start first
     problem = Problem(padded.spheres, padded.obstacles[: obstacle_count[0]], *padded[2:])
     totals = cuda.local.array((TERM_COUNT, 1), float32)
-    _weighted_terms(problem, states, actions, sample, (row, row + 1), (particle, particle + 1), totals)
+    _weighted_terms(problem, states, actions, sample, (row, row + 1), totals)
     share = float32(0)
     for term in range(TERM_COUNT):
         share += totals[term, 0]
-    shares[particle, row, sample] = share
+    shares[row, sample] = share
 
 
 @cuda.jit(fastmath=True)

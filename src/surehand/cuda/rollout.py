@@ -140,20 +140,22 @@ def _padded_layers(dynamics: Dynamics, columns: int, units: int) -> tuple[Floats
 class CudaRollouts:
     """Rolls batches of one shape out from one state, in buffers that it keeps. Fill `start` and `noise` first."""
 
-    def __init__(self, dynamics: Dynamics, particles: Floats, shape: tuple[int, ...], action_size: int) -> None:
-        """`shape` is that of the trajectory tensor: (particles, steps, state, samples)."""
+    def __init__(
+        self, dynamics: Dynamics, particles: Floats, shape: tuple[int, ...], action_size: int, device: str = "cuda"
+    ) -> None:
+        """`shape` is that of the trajectory tensor: (particles, steps, state, samples). Triton interprets on "cpu"."""
         _, steps, size, samples = shape
         learned, used = dynamics.variance_range.shape[1], int(max(dynamics.sizes[1:-1], default=0))
         columns, units = _tile_size(size + action_size), _tile_size(used)
         arrays = *_padded_layers(dynamics, columns, units), dynamics.variance_range, dynamics.acceleration
-        self._model = *(torch.tensor(each, device="cuda") for each in arrays), dynamics.period, dynamics.lag
-        self._members = torch.tensor(particles, dtype=torch.int32, device="cuda")
-        self.start = torch.zeros(size, device="cuda")
-        self.noise = torch.zeros(len(particles), steps, learned, device="cuda")
-        self.states = torch.zeros(shape, device="cuda")
+        self._model = *(torch.tensor(each, device=device) for each in arrays), dynamics.period, dynamics.lag
+        self._members = torch.tensor(particles, dtype=torch.int32, device=device)
+        self.start = torch.zeros(size, device=device)
+        self.noise = torch.zeros(len(particles), steps, learned, device=device)
+        self.states = torch.zeros(shape, device=device)
         block, self._warps = WIDE if units > 64 else NARROW
         self._grid = triton.cdiv(samples, block), len(particles)
-        self._work = torch.zeros(*self._grid, block, max(units, columns), device="cuda")
+        self._work = torch.zeros(*self._grid, block, max(units, columns), device=device)
         arm, depth = len(dynamics.acceleration) > 0, len(dynamics.sizes) - 1
         self._sizes = steps, samples, size, action_size, learned, arm, depth, used, units, columns, block
 

@@ -1,13 +1,15 @@
-"""Compiles lanes code for a CUDA thread, which is one lane wide."""
+"""Compiles lanes code for a CUDA thread, which is one lane wide.
 
-import ast
-import inspect
+`scratch` stays the CPU's own, since `cuda.local.array` makes every thread fill its arrays with zeros first.
+"""
+
 import math
-import re
 from collections.abc import Callable
 from functools import cache
+from types import FunctionType
 from typing import Any
 
+import numpy as np
 from numba import cuda, float32
 
 from surehand.kernels import lanes
@@ -17,8 +19,8 @@ def _store(array: Any, index: Any, value: float) -> None:
     array[index] = value
 
 
-# Numba's literals are float64, so these cast back to float32.
-_FOR_ONE_LANE: dict[Any, Callable[..., Any]] = {
+# An integer makes a float32 a float64, so these cast back.
+FOR_ONE_LANE: dict[Any, Callable[..., Any]] = {
     lanes.load: lambda array, index: array[index],
     lanes.store: _store,
     lanes.like: lambda _, y: float32(y),
@@ -33,18 +35,19 @@ _FOR_ONE_LANE: dict[Any, Callable[..., Any]] = {
 @cache
 def for_thread(function: Any) -> Any:
     """A kernel function, and all that it calls, as device functions. They are given WIDTH = 1."""
-    return cuda.jit(_FOR_ONE_LANE.get(function) or _redefined(function.py_func), device=True, forceinline=True)
+    return cuda.jit(FOR_ONE_LANE.get(function) or _redefined(function.py_func), device=True, forceinline=True)
 
 
 def _redefined(function: Any) -> Any:
-    scope = function.__globals__ | {"WIDTH": 1, "cuda": cuda}
-    for name in function.__code__.co_names:
-        value = scope.get(name)
-        if hasattr(value, "py_func") or any(value is each for each in _FOR_ONE_LANE):
-            scope[name] = for_thread(value)
-    # Numba knows a thread's own array only by its dotted name, so that one name is changed in the text.
-    module: Any = ast.parse(re.sub(r"\bscratch\(", "cuda.local.array(", inspect.getsource(function)))
-    module.body[0].decorator_list.clear()
-    ast.increment_lineno(module, function.__code__.co_firstlineno - 1)
-    exec(compile(module, function.__code__.co_filename, "exec"), scope)
-    return scope[function.__name__]
+    code, scope = function.__code__, function.__globals__ | {"WIDTH": 1}
+    scope |= {name: _converted(scope[name]) for name in code.co_names if name in scope}
+    return FunctionType(code.replace(co_consts=_converted(code.co_consts)), scope)
+
+
+def _converted(value: Any) -> Any:
+    """Beside lanes a Python float counts as a float32, and so it must beside a thread's numbers."""
+    if type(value) is tuple:
+        return tuple(map(_converted, value))
+    if hasattr(value, "py_func") or any(value is each for each in FOR_ONE_LANE):
+        return for_thread(value)
+    return np.float32(value) if isinstance(value, float) else value

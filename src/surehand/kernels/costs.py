@@ -143,13 +143,11 @@ def _add_step_terms(problem: Problem, q: Floats, step: int, sample: int, placed:
 
 
 @inline
-def weighted_terms(
-    problem: Problem, states: Floats, actions: Floats, sample: int, rows: Span, particles: Span, totals: Floats
-) -> None:
-    """Fill (TERMS, WIDTH) totals with the share of the costs that falls to some rows and particles.
+def weighted_terms(problem: Problem, states: Floats, actions: Floats, sample: int, rows: Span, totals: Floats) -> None:
+    """Fill (TERMS, WIDTH) totals with the share of the costs that falls to some rows.
 
     There is a row for each step, then one for the stop and one for the whole plan. The CPU takes them all at once,
-    and a GPU gives each row of each particle a thread.
+    and a GPU gives each row a thread.
     """
     placed = Placed(
         scratch((FRAME_ROWS, 3, WIDTH), np.float32),
@@ -163,7 +161,7 @@ def weighted_terms(
     for term in range(TERM_COUNT):
         store(totals, (term, 0), 0.0)
     for row in range(rows[0], rows[1]):
-        for particle in range(particles[0], particles[1]):  # they lie close together, and so share the lists
+        for particle in range(count):  # they lie close together, and so share the lists
             if row < steps:
                 _add_step_terms(problem, states[particle, row], row, sample, placed, totals)
             elif row == steps and weights[STOPPING]:
@@ -185,9 +183,9 @@ def cost_terms(problem: Problem, states: Floats, actions: Floats, terms: Floats,
     Terms along the path are means over the steps and the particles. A term with no weight is skipped.
     """
     totals = scratch((TERM_COUNT, WIDTH), np.float32)
-    particles, steps, _, samples = states.shape
+    _, steps, _, samples = states.shape
     for sample in samples_of(part, samples):
-        weighted_terms(problem, states, actions, sample, (0, steps + FURTHER_ROWS), (0, particles), totals)
+        weighted_terms(problem, states, actions, sample, (0, steps + FURTHER_ROWS), totals)
         for term in range(TERM_COUNT):
             store(terms, (term, sample), load(totals, (term, 0)))
 

@@ -50,9 +50,9 @@ class CudaObjective:
 
     def __init__(self, objective: Objective) -> None:
         self.rollouts = mirrored(objective.rollouts, JOINTS)
-        particles, steps, _, samples = objective.rollouts.states.shape
+        _, steps, _, samples = objective.rollouts.states.shape
         self._batch = torch.zeros(steps, JOINTS, samples, device="cuda")
-        self._shares = torch.zeros(particles, FURTHER_ROWS + steps, samples, device="cuda")
+        self._shares = torch.zeros(FURTHER_ROWS + steps, samples, device="cuda")
         self._buffers: list[Tensor] = []
         self._arguments = _map_arrays(self._allocate, self._inputs(objective))
         self._buffers += [self.rollouts.start, self.rollouts.noise]
@@ -94,8 +94,8 @@ class CudaObjective:
         blocks = -(-batch.shape[2] // THREADS)
         make_feasible[blocks, THREADS, stream](batch, problem.ramp, *limits)
         self.rollouts(self._batch)
-        cost_shares[(blocks, *shares.shape[:2]), THREADS, stream](problem, obstacle_count, states, batch, shares)
-        return self._shares.sum((0, 1))
+        cost_shares[(blocks, shares.shape[0]), THREADS, stream](problem, obstacle_count, states, batch, shares)
+        return self._shares.sum(0)
 
 
 def _with_rows(array: Floats, rows: int) -> Floats:
