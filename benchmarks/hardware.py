@@ -6,6 +6,7 @@ import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from surehand.settings import READY
 from surehand_ros.client import SurehandError, box
 from surehand_ros.commission import running_settings
 
-GOALS, ROUNDS_OF_TRIALS = 50, 5
+GOALS, TRIALS, FULL_TRIALS = 50, 46, 55
 GOAL_RANGE, SWING = 0.9, 0.55  # rad around the ready pose
 
 
@@ -60,13 +61,14 @@ def _goals(stack: LiveStack, rig: Rig, arm: Arm, count: int, random: np.random.G
     yield figure("franky-sim: miss rate of the bound", 100 * stack.client.verdict.miss_rate, "%")
 
 
-def _faults(stack: LiveStack, rig: Rig, arm: Arm, rounds: int, random: np.random.Generator) -> Iterator[Figure]:
+def _faults(stack: LiveStack, rig: Rig, arm: Arm, count: int, random: np.random.Generator) -> Iterator[Figure]:
     stack.client.move_to(joints=READY)
     scene = walled_scene(arm, SWING)
     for index, wall in enumerate(scene.scene):
         stack.client.update_scene(box(f"wall {index}", wall.box.size, wall.position, orientation=wall.orientation))
     trials = Trials(stack, arm, scene, SWING, rig)
-    done = [trials.run(fault, random) for fault in (NODE_FAULTS + ARM_FAULTS) * rounds]
+    faults = NODE_FAULTS + ARM_FAULTS
+    done = [trials.run(fault, random) for fault in islice(cycle(faults), max(count, len(faults)))]
     yield from trial_figures("live, franky-sim", arm, done)
     done = [trials.run(fault, random) for fault in IMITATED_FAULTS]
     yield from trial_figures("unverified, as the stop is imitated", arm, done, judged=False)
@@ -84,4 +86,6 @@ def run(options: Namespace) -> Iterator[Figure]:
         calibration.write(path := Path(folder) / "calibration.json")
         with hardware_stack(rig, f"calibration:={path}") as stack:
             yield from _goals(stack, rig, arm, round(GOALS * options.share), random)
-            yield from _faults(stack, rig, arm, max(1, round(ROUNDS_OF_TRIALS * options.share)), random)
+            yield from _faults(
+                stack, rig, arm, round((FULL_TRIALS if options.full else TRIALS) * options.share), random
+            )
