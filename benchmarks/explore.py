@@ -17,7 +17,7 @@ from surehand.robot.arm import Arm
 from surehand.studies.exploring import WATCHED_TIME, collected, identification, planned_windows, uniform_windows
 from surehand.studies.loaded_arm import LOADED
 
-DATA_SEEDS, NOISE_SEEDS, LOADS, WINDOWS = 16, 8, 40, 200
+DATA_SEEDS, NOISE_SEEDS, LOADS, WINDOWS = 16, 8, 160, 200
 DATA_TIME, NOISY_TIME = 60.0, 45.0  # s
 HELD_OUT = {"uniform": uniform_windows, "planned moves": planned_windows}
 OURS, BASELINES = "free energy", {"random exercise": "<= 1", "random actions": "<= 1", "random at full speed": None}

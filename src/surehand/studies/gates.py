@@ -17,6 +17,7 @@ from surehand.studies.loaded_arm import Sitting
 
 ALPHA = 0.1
 CLEARANCES = np.geomspace(0.5e-3, 30e-3, 25)  # rad
+LEAST_DISAGREEMENT = 1e-12  # rad; a model with none then gets a constant radius from the scaled gate
 MEASURES = ("coverage", "bad actions let through", "good actions vetoed")
 
 Outcomes = dict[tuple[str, str], Array]  # the MEASURES as shares, by data and gate
@@ -53,6 +54,7 @@ def _measured(arm: Arm, model: WorldModel, episodes: Sequence[Episode]) -> Array
     for window in (window for episode in episodes for window in moving_windows(arm, episode)):
         prediction = model.predict(state_blocks(window.start), window.actions)
         error, disagreement = np.abs(window.positions - prediction.mean).max(), np.sqrt(prediction.epistemic.max())
+        disagreement = max(disagreement, LEAST_DISAGREEMENT)
         rows.append(
             [error, disagreement, sigma(window.start, prediction, period).max(), score(window, prediction, period)]
         )
