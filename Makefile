@@ -4,9 +4,8 @@
 # make lint    Check style, types and import directions.
 # make bench   Run the benchmarks.
 #
-# SIDE_BY_SIDE=1  Run the tests that only compute beside those that wait on a live graph or arm.
-# PYTHON=...      The interpreter that .venv is made from.
-# FRANKY=...      Another franky build, as pip's arguments: a wheel, or a requirement with its index.
+# PYTHON=...   The interpreter that .venv is made from.
+# FRANKY=...   Another franky build, as pip's arguments: a wheel, or a requirement with its index.
 
 SHELL := bash
 BIN := .venv/bin
@@ -35,7 +34,7 @@ demo: setup
 	@$(ACTIVATE) && $(BIN)/python -m surehand_ros.demo
 
 test: setup
-	$(ACTIVATE) && $(BIN)/python -m pytest $(if $(SIDE_BY_SIDE),-n 2 --dist loadgroup)
+	$(ACTIVATE) && $(BIN)/python -m pytest -n 2 --dist loadgroup
 
 lint: packages
 	$(BIN)/ruff check .
