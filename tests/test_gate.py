@@ -228,6 +228,15 @@ def test_a_model_that_fails_even_at_a_crawl_latches(stack):
     assert (verdict.reason, verdict.latched) == (Reason.RECALIBRATE, True)
 
 
+def test_late_ticks_do_not_hide_why_a_move_was_vetoed(stack):
+    stack.gate.scene.promise("tracker", 0.01, stack.time - 1)
+    move = stack.planner.move(FAR)
+    verdict = [stack.step().verdict for _ in range(5)][-1]
+    for _ in range(100):
+        stack.planner.hear(replace(verdict, reason=Reason.STALE, detail="no forecast came in time"), stack.time)
+    assert (move.outcome.code, "'tracker' is silent" in move.outcome.message) == (ErrorCode.VETOED, True)
+
+
 def test_a_silent_scene_source_stops_the_arm_until_it_speaks(stack):
     stack.gate.scene.promise("tracker", 0.3, stack.time)
     outcome = stack.move_to(FAR).outcome

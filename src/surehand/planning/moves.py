@@ -36,6 +36,7 @@ class Move:
     ticks: int = 0
     stalled_ticks: int = 0
     vetoed_ticks: int = 0
+    veto: str = ""  # the cause of those
     stopping_ticks: int = 0
     stalls: int = 0
     moving: bool = False  # the last action proposed was not a stop

@@ -201,8 +201,10 @@ class Planner:
             self._interrupt(verdict.detail if verdict.latched else "the gate was reset, or a stage restarted")
         elif move := self.active:
             move.vetoed_ticks = 0 if verdict.admitted else move.vetoed_ticks + 1
+            if move.vetoed_ticks == 1 or verdict.reason != Reason.STALE:  # a late tick must not hide the cause
+                move.veto = f"{verdict.reason}: {verdict.detail}"
             if move.vetoed_ticks > self._arm.settings.ticks(LASTING_VETO):
-                self.end_all(Outcome(ErrorCode.VETOED, f"{verdict.reason}: {verdict.detail}"))
+                self.end_all(Outcome(ErrorCode.VETOED, move.veto))
 
     def poll(self, now: float) -> None:
         """Notice that states or verdicts have ceased."""
