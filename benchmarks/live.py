@@ -83,7 +83,7 @@ class LiveStack:
 
     def __exit__(self, kind: type | None, *_: object) -> None:
         if kind:
-            print(self.log)
+            print(self.log, *self.diagnostics.items(), sep="\n")
         self._cleanup.close()
 
     def connect(self) -> None:
