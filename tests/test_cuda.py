@@ -112,16 +112,11 @@ def test_the_cost_kernels_match_the_cpu_in_numbas_simulator(monkeypatch):
 
 
 def rolled_both_ways(model, device):
-    from surehand.cuda.rollout import CudaRollouts
+    from surehand.planning.cuda_objective import mirrored
 
     random, on_cpu = np.random.default_rng(1), rollouts(*model)
     restart(on_cpu, random)
-    actions, mirror = (
-        normal(random, STEPS, 7, SAMPLES),
-        CudaRollouts(on_cpu.dynamics, on_cpu.particles, on_cpu.states.shape, 7, device),
-    )
-    mirror.start.copy_(torch.from_numpy(on_cpu.start[:, 0]))
-    mirror.noise.copy_(torch.from_numpy(on_cpu.noise))
+    actions, mirror = normal(random, STEPS, 7, SAMPLES), mirrored(on_cpu, 7, device)
     return mirror(torch.tensor(actions, device=device)).cpu().numpy(), on_cpu(actions)
 
 

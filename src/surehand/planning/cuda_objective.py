@@ -19,9 +19,9 @@ from surehand.planning.objective import Objective, Rollouts
 THREADS = 64  # in a block
 
 
-def mirrored(rollouts: Rollouts, action_size: int) -> CudaRollouts:
+def mirrored(rollouts: Rollouts, action_size: int, device: str = "cuda") -> CudaRollouts:
     """The same rollouts on the GPU, from their present start and noise."""
-    mirror = CudaRollouts(rollouts.dynamics, rollouts.particles, rollouts.states.shape, action_size)
+    mirror = CudaRollouts(rollouts.dynamics, rollouts.particles, rollouts.states.shape, action_size, device)
     mirror.start.copy_(torch.from_numpy(rollouts.start[:, 0]))
     mirror.noise.copy_(torch.from_numpy(rollouts.noise))
     return mirror
