@@ -59,8 +59,9 @@ class SceneService:
     async def _on_update(self, request: UpdateScene.Request, response: UpdateScene.Response) -> UpdateScene.Response:
         """Updates apply in the order in which they came. Their answers do not hold up the next."""
         turn, self._updates_begun = self._updates_begun, self._updates_begun + 1
-        now, deadline = self._gate.time_of(self._gate.state), time.monotonic() + DRIVER_WAIT
-        await self._node.until(lambda: self._updates_done == turn and (self.settled or time.monotonic() > deadline))
+        gate, on_arrival, deadline = self._gate, self._gate.state, time.monotonic() + DRIVER_WAIT
+        await self._node.until(lambda: self._updates_done == turn and (bool(gate.state) or time.monotonic() > deadline))
+        now = gate.time_of(on_arrival or gate.state)  # a new gate learns the arm's time from its first state
         with answering(response):
             response.revision = await self._apply(request, now)
         self._updates_done += 1
