@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 from surehand.kernels.actuator import Actuator, ramped
 from surehand.kernels.lanes import FAST_PAIRS, WIDTH, load, store
+from surehand.kernels.networks import MAX_UNITS
 from surehand.kernels.pairs import ONE, pair_swish
-from surehand.kernels.rollout import MAX_UNITS, rollout
+from surehand.kernels.rollout import rollout
 from surehand.kernels.weights import quantised
 from surehand.learning.train import Ensemble
-from surehand.models.ensemble import pack
+from surehand.models.ensemble import FEW, WorldModel, pack
 from surehand.models.store import load_model
 
 MEMBERS, STEPS, SAMPLES = 3, 6, 2 * WIDTH
@@ -23,9 +24,9 @@ EACH_MEMBER = [[member, member + 1] for member in range(MEMBERS)]
 ACTUATOR = Actuator(np.linspace(3.0, 9.0, 7), 0.02, 0.005)
 
 
-def random_ensemble(sizes):
+def random_ensemble(sizes, members=MEMBERS):
     random = torch.Generator().manual_seed(0)
-    ensemble = Ensemble(sizes, MEMBERS, random).requires_grad_(False)
+    ensemble = Ensemble(sizes, members, random).requires_grad_(False)
     for bias in ensemble.biases:
         bias.normal_(generator=random)
     return ensemble, ensemble.export(np.zeros(sizes[0]), np.eye(sizes[0]), np.ones(sizes[-1] // 2))
@@ -128,6 +129,27 @@ def test_predictions_made_together_are_those_made_alone(arm):
     states, actions = random.normal(0, 0.1, (WIDTH + 3, 4, 7)), random.normal(0, 0.1, (WIDTH + 3, 5, 7))
     for together, *alone in zip(model.predict_each(states, actions), states, actions, strict=True):
         np.testing.assert_array_equal(astuple(together), astuple(model.predict(*alone)))
+
+
+@pytest.mark.parametrize("hidden", [(), (13, 50), (MAX_UNITS, 20, 9)])
+@pytest.mark.parametrize("members", [1, 3, WIDTH - 1])
+def test_a_few_predictions_are_those_of_a_batch_whatever_the_networks_shape(hidden, members):
+    model = WorldModel(random_ensemble((28, *hidden, 28), members)[1], ACTUATOR, "")
+    states, actions = (np.random.default_rng(0).normal(size=(FEW + 1, rows, 7)) for rows in (4, STEPS))
+    actions[1, 2, 3] = np.nan
+    few, batch = (model.predict_each(states[:count], actions[:count]) for count in (FEW, FEW + 1))
+    np.testing.assert_array_equal(list(map(astuple, few)), list(map(astuple, batch[:FEW])))
+    assert [np.isnan(each.mean).any() for each in few] == [index == 1 for index in range(FEW)]
+
+
+def test_a_prediction_holds_the_moments_of_the_members_rollouts():
+    networks = random_ensemble((28, 16, 28))[1]
+    start, actions, noise = inputs(21, 7, MEMBERS, 14)
+    rolled = roll(pack(networks, ACTUATOR), start, actions, EACH_MEMBER, 0 * noise)
+    positions, variances = (each[:, :, :7, 0].astype(float) for each in rolled)
+    prediction = WorldModel(networks, ACTUATOR, "").predict(start[:, 0], actions[..., 0])
+    expected = positions.mean(axis=0), variances.mean(axis=0).cumsum(axis=0), positions.var(axis=0)
+    np.testing.assert_allclose(astuple(prediction)[1:], expected)
 
 
 @pytest.mark.skipif(not FAST_PAIRS, reason="no AVX-512 VNNI")

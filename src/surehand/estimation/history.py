@@ -25,6 +25,7 @@ class Window:
 
 class History:
     def __init__(self, steps: int) -> None:
+        self.window: Window | None = None  # the one that ends at the newest state
         self._steps = steps
         self._states: deque[ArmState] = deque(maxlen=steps + 1)
 
@@ -40,8 +41,10 @@ class History:
             if (state.session, state.tick) != (last.session, last.tick + 1):
                 self._states.clear()
         self._states.append(state)
+        if self.window and len(self._states) > self._steps:
+            actions = np.concatenate([self.window.actions[1:], self._states[-2].applied[None]])
+            positions = np.concatenate([self.window.positions[1:], state.position[None]])
+            self.window = Window(self._states[0], actions, positions)
+        else:
+            self.window = Window.of(self._states) if len(self._states) > self._steps else None
         return True
-
-    def window(self) -> Window | None:
-        """The window that ends at the newest state."""
-        return Window.of(self._states) if len(self._states) > self._steps else None

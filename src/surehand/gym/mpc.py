@@ -15,8 +15,8 @@ from surehand.gym.costs import Cost, LearnedReward, Saturating, checked
 from surehand.gym.settings import GpMpcSettings, MpcSettings, PetsSettings
 from surehand.kernels.angles import rollout_with_angles
 from surehand.kernels.lanes import padded
-from surehand.kernels.networks import TILE
-from surehand.kernels.rollout import MAX_UNITS, Dynamics
+from surehand.kernels.networks import MAX_UNITS, TILE
+from surehand.kernels.rollout import Dynamics
 from surehand.learning.evidence import tune
 from surehand.learning.train import Ensemble, fit_networks, standardised
 from surehand.messages import Array

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from surehand.kernels.rollout import MAX_UNITS
+from surehand.kernels.networks import MAX_UNITS
 from surehand.models.ensemble import Propagation
 from surehand.planning.optimizers import Method
 from surehand.schema import Number, Positive, Schema

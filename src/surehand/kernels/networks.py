@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from surehand.kernels.compile import inline
-from surehand.kernels.lanes import FAST_PAIRS, Floats, Real, exp, like, load, smaller, store
+from surehand.kernels.compile import inline, scratch
+from surehand.kernels.lanes import FAST_PAIRS, WIDTH, Floats, Real, exp, like, load, smaller, store
 from surehand.kernels.pairs import (
     GREATEST,
     ONE,
@@ -21,6 +21,7 @@ from surehand.kernels.pairs import (
 )
 
 TILE = 8  # outputs whose sums stay in registers
+MAX_UNITS = 256
 
 
 @inline
@@ -68,15 +69,46 @@ def dense(weights: Floats, at: int, inputs: Floats, count: int, outputs: Floats,
 
 
 @inline
+def _swish(x: Real) -> Real:
+    return x / (1.0 + exp(-x))
+
+
+@inline
 def network(sizes: Any, weights: Floats, inputs: Floats, outputs: Floats, spare: Floats) -> None:
     front, back = (spare, outputs) if len(sizes) % 2 else (outputs, spare)
     at = dense(weights, 0, inputs, sizes[0], front, sizes[1])
     for layer in range(2, len(sizes)):
         for unit in range(sizes[layer - 1]):
-            x = load(front, (unit, 0))
-            store(front, (unit, 0), x / (1.0 + exp(-x)))
+            store(front, (unit, 0), _swish(load(front, (unit, 0))))
         at = dense(weights, at, front, sizes[layer - 1], back, sizes[layer])
         front, back = back, front
+
+
+@inline
+def network_by_lane(sizes: Any, rows: Floats, first: int, count: int, inputs: Floats, outputs: Floats) -> None:
+    """As `network`, to the bit, for only `count` lanes, whose members take turns from `first` on.
+
+    The vectors run across the units, as in `weights.unit_rows`, so the work falls with the count.
+    """
+    front, back = scratch((WIDTH, MAX_UNITS), np.float32), scratch((WIDTH, MAX_UNITS), np.float32)
+    for unit in range(sizes[0]):
+        for lane in range(count):
+            front[lane, unit] = inputs[unit, lane]
+    at = 0
+    for layer in range(1, len(sizes)):
+        for unit in range(0, sizes[layer], WIDTH):
+            for lane in range(count):
+                member = (first + lane) % len(rows)
+                total = load(rows, (member, at, 0))
+                for row in range(sizes[layer - 1]):
+                    total = _add_product(total, load(rows, (member, at + 1 + row, 0)), front[lane, row])
+                store(back, (lane, unit), _swish(total) if layer < len(sizes) - 1 else total)
+            at += 1 + sizes[layer - 1]
+        front, back = back, front
+    for unit in range(sizes[-1]):
+        store(outputs, (unit, 0), 0.0)
+        for lane in range(count):
+            outputs[unit, lane] = front[lane, unit]
 
 
 @inline

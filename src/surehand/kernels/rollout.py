@@ -10,13 +10,13 @@ import numpy as np
 from surehand.kernels.actuator import ramp_shares
 from surehand.kernels.compile import inline, lean, scratch
 from surehand.kernels.lanes import WIDTH, Floats, exp, larger, like, load, smaller, sqrt, store
-from surehand.kernels.networks import dense, network, network_in_pairs
+from surehand.kernels.networks import MAX_UNITS, dense, network, network_by_lane, network_in_pairs
 from surehand.messages import JOINTS
 
 Part = tuple[int, int]  # which of how many equal parts of the samples a thread works on
 
 WHOLE: Part = (0, 1)
-MAX_UNITS, MAX_FEATURES = 256, 512
+MAX_FEATURES = 512
 
 
 class Dynamics(NamedTuple):
@@ -34,6 +34,8 @@ class Dynamics(NamedTuple):
     spring: Floats = np.empty((0, 0), np.float32)  # `compliance.spring_step`, for the compliant mode's prior
     max_lead: float = 0.0
     factors: Any = np.empty((0, 2), np.int64)  # of the products, if the weights are `pack_basis`'s
+    rows: Floats = np.empty((0, 0, 0), np.float32)  # from `weights.unit_rows`, to give each sample its own member
+    used: int = 0  # with `rows`: the samples that count. They take the members in turn, and a particle names any one.
     part: Part = WHOLE
 
 
@@ -170,6 +172,9 @@ def rollout(
                         _process(dynamics, member, inputs, outputs, spare)
                     elif len(dynamics.factors):
                         _basis(dynamics, member, inputs, outputs)
+                    elif len(dynamics.rows):
+                        count = min(WIDTH, dynamics.used - sample)
+                        network_by_lane(dynamics.sizes, dynamics.rows, sample, count, inputs, outputs)
                     else:
                         _network(dynamics, member, inputs, outputs, spare)
                     for i in range(learned):

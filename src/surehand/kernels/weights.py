@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surehand.kernels.lanes import FAST_PAIRS, Floats
+from surehand.kernels.lanes import FAST_PAIRS, WIDTH, Floats, aligned, padded
 from surehand.kernels.networks import TILE
 from surehand.kernels.pairs import GREATEST, ONE
 from surehand.kernels.rollout import Dynamics
@@ -24,14 +24,31 @@ def layers(dynamics: Dynamics) -> Iterator[tuple[Floats, Floats]]:
         yield rows[:, 1:], rows[:, 0]
 
 
+def _are_networks(dynamics: Dynamics) -> bool:
+    return len(dynamics.sizes) > 1 and not (len(dynamics.leanings) or len(dynamics.factors))
+
+
+def unit_rows(dynamics: Dynamics) -> Floats:
+    """(members, rows, WIDTH): for each layer and each WIDTH of outputs, the biases and then a row an input.
+    It is empty for a model of any other kind than networks."""
+    if not _are_networks(dynamics):
+        return dynamics.rows
+    parts = []
+    for weight, bias in layers(dynamics):
+        spare = padded(bias.shape[1]) - bias.shape[1]
+        whole = np.pad(np.hstack([bias[:, None], weight]), ((0, 0), (0, 0), (0, spare)))
+        parts += np.split(whole, whole.shape[2] // WIDTH, axis=2)
+    return np.concatenate(parts, axis=1, out=aligned((len(bias), sum(each.shape[1] for each in parts), WIDTH)))
+
+
 def quantised(dynamics: Dynamics) -> Dynamics:
     """The model with its layers in 16-bit integers too, if this processor multiplies those two at a time.
 
     `pairs` holds a gain for each input. Then, for each layer and each TILE of outputs, it holds the biases, the
     shifts (in the last layer, the scales), and a row for each two inputs.
     """
-    is_fine = len(dynamics.leanings) or len(dynamics.factors)  # these sums cancel too finely for integers
-    if not FAST_PAIRS or is_fine or len(dynamics.sizes) < 3 or not np.isfinite(dynamics.weights).all():
+    is_coarse = _are_networks(dynamics)  # the other kinds' sums cancel too finely for integers
+    if not (FAST_PAIRS and is_coarse and len(dynamics.sizes) > 2 and np.isfinite(dynamics.weights).all()):
         return dynamics
     (first, first_bias), *others = ((weight.astype(float), bias.astype(float)) for weight, bias in layers(dynamics))
     # With these gains, rounding the inputs disturbs a unit about as much as rounding the unit does.

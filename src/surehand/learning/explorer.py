@@ -96,7 +96,7 @@ class Explorer:
             return self._keep_inside(self._random_burst()[None, :, None], state, cap).ravel()
         model, steps = self._model, self._ticks * len(self._bursts)
         rollouts = Rollouts(model.dynamics, model.particles("point"), model.state_size, steps, SAMPLES)
-        rollouts.start[:] = model.roll_members(state_blocks(state), state.applied[None])[0][0].T
+        rollouts.start[:] = model.step_members(state_blocks(state), state.applied)[0, :, None]
         glances = np.arange(self._ticks // 2, steps - 1, GLANCE * self._ticks)
 
         def free_energy(batch: Tensor) -> Tensor:

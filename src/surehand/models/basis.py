@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.networks import TILE
-from surehand.kernels.rollout import MAX_FEATURES, MAX_UNITS, Dynamics
+from surehand.kernels.networks import MAX_UNITS, TILE
+from surehand.kernels.rollout import MAX_FEATURES, Dynamics
 from surehand.messages import Array
 from surehand.models.ensemble import Networks, pack, tiled
 

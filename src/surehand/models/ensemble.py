@@ -13,8 +13,10 @@ import numpy as np
 from surehand.estimation.history import Window
 from surehand.kernels.actuator import Actuator
 from surehand.kernels.lanes import WIDTH, Floats, padded
-from surehand.kernels.networks import TILE
-from surehand.kernels.rollout import MAX_UNITS, Dynamics, rollout
+from surehand.kernels.networks import MAX_UNITS, TILE
+from surehand.kernels.predictions import position_moments
+from surehand.kernels.rollout import Dynamics, rollout
+from surehand.kernels.weights import unit_rows
 from surehand.messages import JOINTS, ArmState, Array, Prediction
 from surehand.robot.arm import Arm
 from surehand.robot.compliance import MAX_LEAD, TRAIL
@@ -24,6 +26,8 @@ Propagation = Literal["posterior", "point"]
 STATE_SIZE, LEARNED_SIZE = 3 * JOINTS, 2 * JOINTS
 MEMBERS = 5  # of the models that are made here
 SPRING_VARIANCE = 3e-4**2  # rad² for each tick of a window: the compliant prior knows no load or friction
+FEW = 4  # predictions, up to which it is quicker to give each member a lane of its own
+ONE_PARTICLE = np.array([[0, 1]])
 NO_VARIANCES = np.empty((0, 0, 0, 0), np.float32)
 
 
@@ -94,6 +98,7 @@ class WorldModel:
         self.hash = content_hash
         self.dynamics = networks if isinstance(networks, Dynamics) else pack(networks, actuator)
         self.members = len(self.dynamics.weights)
+        self._rows = unit_rows(self.dynamics)
         self.state_size, self._unlearned = STATE_SIZE, np.empty((0, 1, 1))
 
     @staticmethod
@@ -130,25 +135,31 @@ class WorldModel:
             return np.array([[0, self.members]])
         return np.array([[member, member + 1] for member in range(self.members)])
 
-    def _roll_lanes(self, states: Array, actions: Array) -> tuple[Floats, Floats]:
-        """From up to WIDTH states under (n, steps, 7) actions: each member's (members, steps, state, n) mean states,
-        and the (members, steps, 14, n) variance of each step."""
-        (count, steps, _), particles = actions.shape, self.particles("posterior")
-        start, batch = np.empty((self.state_size, WIDTH), np.float32), np.empty((steps, JOINTS, WIDTH), np.float32)
-        lanes = np.arange(WIDTH) % count
-        start[:], batch[:] = states.reshape(count, -1)[lanes, : self.state_size].T, actions[lanes].transpose(1, 2, 0)
-        rolled = np.empty((len(particles), steps, self.state_size, WIDTH), np.float32)
-        variances = np.empty((len(particles), steps, LEARNED_SIZE, WIDTH), np.float32)
-        variances[..., :count] = 0
+    def _roll_lanes(self, states: Array, actions: Array) -> tuple[Floats, Floats, int]:
+        """From a few states under (n, steps, 7) actions: `roll`'s mean states and variances, and how many samples each
+        state has. Its members are those samples of every particle."""
+        count, steps, _ = actions.shape
+        if len(self._rows) and count <= FEW:
+            dynamics = self.dynamics._replace(rows=self._rows, used=count * self.members)
+            particles, lanes_each = ONE_PARTICLE, self.members
+        else:
+            dynamics, particles, lanes_each = self.dynamics, self.particles("posterior"), 1
+        used, samples = count * lanes_each, padded(count * lanes_each)
+        start, batch = np.zeros((self.state_size, samples), np.float32), np.zeros((steps, JOINTS, samples), np.float32)
+        start[:, :used] = states.reshape(count, -1)[:, : self.state_size].repeat(lanes_each, axis=0).T
+        batch[..., :used] = actions.repeat(lanes_each, axis=0).transpose(1, 2, 0)
+        rolled = np.empty((len(particles), steps, self.state_size, samples), np.float32)
+        variances = np.empty((len(particles), steps, LEARNED_SIZE, samples), np.float32)
+        variances[..., :used] = 0
         variances[:, : len(self._unlearned)] = self._unlearned[:steps]  # a learned model overwrites them
         noise = np.zeros((len(particles), steps, LEARNED_SIZE), np.float32)
-        self.roll(self.dynamics, start, batch, particles, noise, rolled, variances)
-        return rolled[..., :count], variances[..., :count]
+        self.roll(dynamics, start, batch, particles, noise, rolled, variances)
+        return rolled, variances, lanes_each
 
-    def roll_members(self, state: Array, actions: Array) -> tuple[Array, Array]:
-        """Each member's mean (members, steps, state) states and the (members, steps, 14) variance of each step."""
-        states, variances = self._roll_lanes(state[None], actions[None])
-        return states[..., 0].astype(float), variances[..., 0].astype(float)
+    def step_members(self, state: Array, action: Array) -> Array:
+        """Each member's mean (members, state) state after one (7,) action."""
+        states, _, lanes_each = self._roll_lanes(state[None], action[None, None])
+        return states[:, 0, :, :lanes_each].swapaxes(1, 2).reshape(-1, self.state_size).astype(float)
 
     def predict(self, state: Array, actions: Array) -> Prediction:
         """Joint positions under (steps, 7) actions from `state_blocks`. Nothing is sampled.
@@ -158,16 +169,13 @@ class WorldModel:
         return self.predict_each([state], [actions])[0]
 
     def predict_each(self, states: Sequence[Array], actions: Sequence[Array]) -> list[Prediction]:
-        """As `predict`, for actions of one length. WIDTH predictions cost little more than one."""
+        """As `predict`, for actions of one length. Many together cost far less each."""
         predictions: list[Prediction] = []
         for first in range(0, len(states), WIDTH):
-            part = slice(first, first + WIDTH)
-            positions, variances = (
-                each[:, :, :JOINTS].transpose(0, 3, 1, 2).astype(float, order="C")
-                for each in self._roll_lanes(np.array(states[part]), np.array(actions[part]))
-            )
-            means, aleatoric = positions.mean(axis=0), variances.mean(axis=0).cumsum(axis=1)
-            predictions += map(Prediction, actions[part], means, aleatoric, np.square(positions - means).mean(axis=0))
+            starts, inputs = np.array(states[first : first + WIDTH]), np.array(actions[first : first + WIDTH])
+            rolled, variances, lanes_each = self._roll_lanes(starts, inputs)
+            moments = position_moments(rolled, variances, len(starts), lanes_each)
+            predictions += (Prediction(each, *moment) for each, moment in zip(inputs, moments, strict=True))
         return predictions
 
     def predict_windows(self, windows: Sequence[Window]) -> list[Prediction]:

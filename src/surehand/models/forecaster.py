@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surehand.estimation.history import History, Window
+from surehand.estimation.history import History
 from surehand.messages import JOINTS, ArmState, Array, Forecast, Prediction, Proposal
 from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.robot.arm import Arm
@@ -23,13 +23,11 @@ class Forecaster:
     def __init__(self, arm: Arm, model: WorldModel) -> None:
         self.model = model
         self.history = History(arm.window)
-        self.window: Window | None = None  # the one that ends at the newest state
         self._arm = arm
         model.predict(np.zeros(model.state_size), np.zeros((1, JOINTS)))  # compiles before the first tick
 
     def observe(self, state: ArmState) -> None:
-        if self.history.add(state):
-            self.window = self.history.window()
+        self.history.add(state)
 
     def forecast(self, proposal: Proposal) -> Forecast | None:
         """None unless the proposal was made from the newest state: it may be late, or have overtaken its state."""
@@ -37,8 +35,8 @@ class Forecaster:
         if state is None or (state.session, state.tick) != (proposal.session, proposal.tick):
             return None
         starts, actions = [state], [stopping_actions(self._arm, state, proposal.action)]
-        if self.window:
-            starts.append(self.window.start)
-            actions.append(self.window.actions)
+        if window := self.history.window:
+            starts.append(window.start)
+            actions.append(window.actions)
         future, *past = self.model.predict_each(list(map(state_blocks, starts)), actions)
         return Forecast(proposal, self.model.hash, future, past[0] if past else NO_PREDICTION)

@@ -8,8 +8,8 @@ from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.networks import TILE
-from surehand.kernels.rollout import MAX_UNITS, Dynamics
+from surehand.kernels.networks import MAX_UNITS, TILE
+from surehand.kernels.rollout import Dynamics
 from surehand.messages import Array
 from surehand.models.ensemble import Networks, pack
 

@@ -97,7 +97,7 @@ class Search:
 
         Given the `sharpness` of a preference for the reference, it minimises expected free energy, in nats.
         """
-        start = self._model.roll_members(state_blocks(state), state.applied[None])[0].mean(axis=0).reshape(-1, JOINTS)
+        start = self._model.step_members(state_blocks(state), state.applied).mean(axis=0).reshape(-1, JOINTS)
         commands, positions = reference.unroll(self._arm, start, speed_cap, self._steps, now)
         exploring, weights = sharpness is not None, self._weights
         terms: dict[str, Term] = {"custom": self._custom} if self._custom_cost else {}

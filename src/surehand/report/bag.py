@@ -29,7 +29,7 @@ def read_bag(path: Path) -> Record:
         history.add(state)
         if verdict := verdicts.get((state.session, state.tick)):
             rows.append(decision_row(time, state, verdict))
-            if model and (window := history.window()):
+            if model and (window := history.window):
                 waiting.append((rows[-1], window))
         if model and (len(waiting) == BATCH or state is run.states[-1]):
             for (row, window), past in zip(waiting, model.predict_windows([each for _, each in waiting]), strict=True):

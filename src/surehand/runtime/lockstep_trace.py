@@ -16,7 +16,7 @@ def lockstep_row(stack: Lockstep, tick: Tick, first_time: float) -> Row:
     """Call it right after the tick: it reads the plan and the history as that left them."""
     arm, pilot = stack.arm, stack.planner.pilot
     row = decision_row(tick.time - first_time, tick.state, tick.verdict)
-    row |= model_row(stack.forecaster.window, tick.forecast.past, arm.settings.period)
+    row |= model_row(stack.forecaster.history.window, tick.forecast.past, arm.settings.period)
     seconds = tick.plan_seconds, tick.guide_seconds, tick.estimate_seconds, tick.forecast_seconds, tick.gate_seconds
     row |= {name: f"{1000 * value:.3f}" for name, value in zip(STAGE_COLUMNS, seconds, strict=True)}
     row["clearance"] = f"{_clearance(stack.gate.scene.space, tick.state):.6f}"

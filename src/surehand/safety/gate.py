@@ -160,7 +160,7 @@ class Gate:
         return verdict, Command(state.session, state.tick + 1, verdict.action, state.applied, self.hand.grip)
 
     def _adapt(self, past: Prediction) -> None:
-        window, trust = self._history.window(), self.trust
+        window, trust = self._history.window, self.trust
         self._ticks_unlatched = 0 if self.latch else self._ticks_unlatched + 1
         if window and is_sound(past, window.actions) and self._ticks_unlatched >= self._arm.window:
             excess = score(window, past, self._arm.settings.period) / trust.calibrated_bound

@@ -3,20 +3,18 @@
 import numpy as np
 
 from surehand.estimation.history import Window
+from surehand.kernels.predictions import deviations
 from surehand.messages import ArmState, Array, Prediction
 
-SIGMA_FLOOR = 4e-5  # rad
-# A command that acts a little early or late shifts the arm by its change of speed, however good the model.
-TIMING_FLOOR = 5e-4  # s
 MOVING_SPEED = 0.005  # rad/s: a window with no faster command is one of standing still
 
 
 def sigma(start: ArmState, prediction: Prediction, period: float) -> Array:
     """(steps, 7) standard deviations, rad: the state's, the model's two, and the floor."""
-    velocity = np.diff(prediction.mean, axis=0, prepend=start.position[None]) / period
-    change = np.maximum.accumulate(np.abs(velocity - start.velocity).max(axis=1))
-    floor = SIGMA_FLOOR**2 + (TIMING_FLOOR * change[:, None]) ** 2
-    return np.sqrt(start.covariance[:, 0, 0] + prediction.aleatoric + prediction.epistemic + floor)
+    variances = start.covariance[:, 0, 0] + prediction.aleatoric + prediction.epistemic
+    if prediction.mean.shape != variances.shape:  # the kernel checks no bounds
+        raise ValueError(f"a prediction's mean is {prediction.mean.shape}, and its variances {variances.shape}")
+    return deviations(start.position, start.velocity, prediction.mean, variances, period)
 
 
 def score(window: Window, prediction: Prediction, period: float) -> float:
