@@ -2,11 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.driver import Driver
-from surehand.estimation.estimator import Estimator
-from surehand.messages import Command
+from surehand.estimation.estimator import SENSOR_COVARIANCE, Estimator
+from surehand.estimation.history import History
+from surehand.kernels.joint_filter import DRIFT_AT_REST, filtered
+from surehand.messages import ArmState, Command
 from surehand.robot.arm import Arm
 from surehand.scene.obstacles import Scene
 from surehand.settings import Settings
@@ -32,6 +36,34 @@ def test_the_covariance_covers_the_error():
         state = estimator.update(sample)
         scores.append((state.position - position) / np.sqrt(state.covariance[:, 0, 0]))
     assert 0.7 < np.std(scores) < 1.3
+
+
+@given(st.integers(0, 1000), st.floats(0.005, 0.02))
+def test_the_filters_closed_form_is_the_kalman_update(arm, seed, elapsed):
+    random, sensors = np.random.default_rng(seed), SENSOR_COVARIANCE[0]
+    roots, sensed = random.normal(size=(7, 2, 2)) * [[1e-5], [1e-3]], random.normal(0, 1e-4, (2, 7))
+    before, step = roots @ roots.swapaxes(1, 2), np.array([[1, elapsed], [0, 1]])
+    doubt = step @ before @ step.T + DRIFT_AT_REST * elapsed * np.array(
+        [[elapsed**2 / 3, elapsed / 2], [elapsed / 2, 1]]
+    )
+    gain = doubt @ np.linalg.inv(doubt + sensors)
+    mean, covariance = filtered(arm.actuator, np.zeros((4, 7)), before, elapsed, sensed)
+    np.testing.assert_allclose(mean, np.einsum("jab,bj->aj", gain, sensed), rtol=1e-6)
+    np.testing.assert_allclose(covariance, gain @ sensors, rtol=1e-6)
+
+
+@given(st.lists(st.sampled_from([1, 1, 1, 1, 0, -1, 2]), max_size=30))
+@example([1] * 6 + [2] + [1] * 6)
+def test_a_window_spans_only_the_newest_unbroken_ticks(strides):
+    history, seen = History(3), []
+    for tick in np.cumsum(strides):
+        if history.add(replace(ArmState.at_rest(np.full(7, tick)), tick=tick, applied=np.full(7, -tick))):
+            seen.append(tick)
+        window, ticks = history.window, np.array(seen[-4:])
+        assert bool(window) == (len(ticks) == 4 and np.ptp(ticks) == 3)
+        if window:
+            assert window.start.tick == ticks[0]
+            np.testing.assert_array_equal([-window.actions[:, 0], window.positions[:, 0]], [ticks[:-1], ticks[1:]])
 
 
 def test_dropped_late_and_broken_samples_are_survived():

@@ -5,15 +5,12 @@ import pinocchio as pin
 
 from surehand.estimation.load import LoadFilter, PayloadFit
 from surehand.estimation.objects import ObjectFilter
-from surehand.kernels.actuator import ramped
-from surehand.messages import JOINTS, ArmState, Array, Measurement
+from surehand.kernels.joint_filter import POSITION_VARIANCE, VELOCITY_VARIANCE, filtered
+from surehand.messages import JOINTS, ArmState, Measurement
 from surehand.robot.arm import STIFF_LAG, Arm
 from surehand.scene.obstacles import Obstacle
 
-POSITION_NOISE, VELOCITY_NOISE = 1e-5, 2e-3  # rad and rad/s, standard deviations
-# Spectral densities of what the actuator's ramp does not explain: of velocity at rest, and for each rad/s of speed.
-# They are generous, so that the filter follows the sensors at once when the arm is pushed.
-DRIFT_AT_REST, DRIFT_IN_MOTION = 1e-3, 0.1
+SENSOR_COVARIANCE = np.tile(np.diag([POSITION_VARIANCE, VELOCITY_VARIANCE]), (JOINTS, 1, 1))
 TORQUE_FILTER_TIME = 0.03  # s
 
 
@@ -26,9 +23,10 @@ class Estimator:
         self._kilogram = arm.point_load(1.0)
         self._payload = PayloadFit(arm.settings.period)
         self._load, self._inertial = LoadFilter(arm), np.zeros(JOINTS)
-        self._noise = np.diag([POSITION_NOISE**2, VELOCITY_NOISE**2])
+        self._actuator = arm.actuator._replace(lag=STIFF_LAG)  # a spring's longer lag counts as drift
         self._state: ArmState | None = None
-        ramped(np.zeros(JOINTS), np.zeros(JOINTS), arm.actuator.acceleration, 0.0)  # compiles before the first tick
+        still = np.zeros((4, JOINTS))
+        filtered(self._actuator, still, SENSOR_COVARIANCE, 1.0, still[:2])  # compiles before the first tick
 
     def set_held(self, held: Obstacle | None) -> None:
         """Count a held object's weight as the arm's own."""
@@ -38,22 +36,19 @@ class Estimator:
     def update(self, sample: Measurement) -> ArmState | None:
         """The state at the sample's tick, or None for a sample that is late or unusable."""
         last = self._state if self._state and self._state.session == sample.session else None
-        values = (sample.position, sample.velocity, sample.torque, sample.ramp, sample.applied, sample.lead)
+        values = np.array([sample.position, sample.velocity, sample.torque, sample.ramp, sample.applied, sample.lead])
         if (last and sample.tick <= last.tick) or not np.isfinite(values).all():
             self.dropped += 1
             return None
-        mean = np.stack([sample.position, sample.velocity], axis=1)
-        covariance = np.broadcast_to(self._noise, (JOINTS, 2, 2))
+        mean, covariance = values[:2], SENSOR_COVARIANCE
         acceleration, previous_torque, blend = np.zeros(JOINTS), np.zeros(JOINTS), 1.0
         if last:
             elapsed = (sample.tick - last.tick) * self._arm.settings.period
-            expected, doubt = self._predict(last, elapsed)
-            gain = doubt @ np.linalg.inv(doubt + self._noise)
-            mean = expected + (gain @ (mean - expected)[..., None])[..., 0]
-            covariance = gain @ self._noise
-            acceleration = (mean[:, 1] - last.velocity) / elapsed
+            earlier = np.array([last.position, last.velocity, last.ramp, last.applied])
+            mean, covariance = filtered(self._actuator, earlier, last.covariance, elapsed, mean)
+            acceleration = (mean[1] - last.velocity) / elapsed
             previous_torque, blend = last.external_torque, elapsed / (elapsed + TORQUE_FILTER_TIME)
-        position, velocity = mean.T.copy()
+        position, velocity = mean
         external = pin.rnea(self._model, self._data, position, velocity, acceleration) - sample.torque
         unit = -pin.rnea(self._kilogram, self._data, position, velocity, acceleration)
         self._payload.update(external, unit)
@@ -80,15 +75,3 @@ class Estimator:
             self.objects.states,
         )
         return self._state
-
-    def _predict(self, last: ArmState, elapsed: float) -> tuple[Array, Array]:
-        """The (7, 2) mean and (7, 2, 2) covariance after `elapsed` s under the last command."""
-        (acceleration, period, _), lag = self._arm.actuator, STIFF_LAG  # a spring's longer lag counts as drift
-        travel, velocity = ramped(last.ramp, last.applied, acceleration, elapsed - lag)
-        mean = np.stack([last.position + 0.5 * lag * (last.velocity + last.ramp) + travel, velocity], axis=1)
-        transition = np.array([[1, elapsed], [0, 1]])
-        speed = max(np.abs(last.velocity).max(), np.abs(velocity).max())
-        # Across a gap the commands are unknown, and may have used all of the acceleration.
-        density = DRIFT_AT_REST + DRIFT_IN_MOTION * speed + acceleration**2 * max(elapsed - period, 0)
-        drift = np.array([[elapsed**3 / 3, elapsed**2 / 2], [elapsed**2 / 2, elapsed]])
-        return mean, transition @ last.covariance @ transition.T + density[:, None, None] * drift

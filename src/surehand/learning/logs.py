@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline, make_interp_spline
 
 from surehand.errors import InputError
-from surehand.estimation.estimator import POSITION_NOISE, VELOCITY_NOISE
+from surehand.estimation.estimator import SENSOR_COVARIANCE
 from surehand.kernels.actuator import ramped
 from surehand.learning.episodes import Episode
 from surehand.messages import JOINTS, ArmState, Array
@@ -50,7 +50,6 @@ def on_ticks(arm: Arm, log: Log) -> Episode:
     hold = max(COMMAND_HOLD, GAP * np.median(np.diff(log.command_time)))
     known = measured & (in_force >= 0) & ((ages <= hold) | ~commands.any(axis=1))
 
-    covariance = np.tile(np.diag([POSITION_NOISE**2, VELOCITY_NOISE**2]), (JOINTS, 1, 1))
     states: list[ArmState] = []
     for tick in np.flatnonzero(known).tolist():
         ramp = velocities[tick].copy()  # the best guess after a gap
@@ -59,7 +58,15 @@ def on_ticks(arm: Arm, log: Log) -> Episode:
         torque = np.zeros(JOINTS)
         states.append(
             ArmState(
-                0, tick, positions[tick], velocities[tick], covariance, torque, ramp, commands[tick], lead=leads[tick]
+                0,
+                tick,
+                positions[tick],
+                velocities[tick],
+                SENSOR_COVARIANCE,
+                torque,
+                ramp,
+                commands[tick],
+                lead=leads[tick],
             )
         )
     if not states:
