@@ -4,7 +4,6 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -25,7 +24,8 @@ from surehand.errors import ErrorCode
 from surehand.messages import HAND_OPEN
 from surehand_ros import topics
 from surehand_ros.dds import without_direct_delivery
-from surehand_ros.executor import EachTick, TickExecutor
+from surehand_ros.executor import TickExecutor
+from surehand_ros.newest import Newest
 
 Numbers = Sequence[float]
 
@@ -97,8 +97,6 @@ class Client:
     def __init__(self, namespace: str = "/", patience: float = 30.0, domain_id: int | None = None) -> None:
         os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
         self.patience = patience
-        self.joint_state: JointState | None = None
-        self.verdict: msg.Verdict | None = None
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, domain_id=domain_id, signal_handler_options=SignalHandlerOptions.NO)
         name = f"surehand_client_{secrets.token_hex(4)}"  # a process may hold several, and ROS wants names apart
@@ -108,18 +106,19 @@ class Client:
         self._heard = time.monotonic()
         self._services: dict[str, Any] = {}
         self._actions: dict[str, ActionClient] = {}
-        listen = partial(self.node.create_subscription, qos_profile=topics.NEWEST, callback_group=EachTick())
-        listen(JointState, "joint_states", self._on_joint_state)
-        listen(msg.Verdict, topics.VERDICT, self._on_verdict)
+        self._joint_state = Newest(self.node, JointState, "joint_states")
+        self._verdict = Newest(self.node, msg.Verdict, topics.VERDICT)
         self._goal_pose = self.node.create_publisher(PoseStamped, "planner/goal_pose", topics.NEWEST)
         self._twist = self.node.create_publisher(TwistStamped, "policy/twist", topics.NEWEST)
         self._velocity = self.node.create_publisher(JointState, "policy/joint_velocity", topics.NEWEST)
 
-    def _on_joint_state(self, message: JointState) -> None:
-        self.joint_state = message
+    @property
+    def joint_state(self) -> JointState | None:
+        return self._joint_state.message
 
-    def _on_verdict(self, message: msg.Verdict) -> None:
-        self.verdict = message
+    @property
+    def verdict(self) -> msg.Verdict | None:
+        return self._verdict.message
 
     def wait(self, condition: Callable[[], Any], what: str = "the stack") -> None:
         """Spin until a condition holds."""

@@ -24,15 +24,15 @@ class Health:
         self.pauses = Pauses()
         self._name, self._arm, self._rate = name, arm, rate
         self._latencies: list[float] = []
-        self._last: tuple[int, int] | None = None
+        self.newest: tuple[int, int] | None = None  # the session and tick that were served last
         self._since = time.monotonic()
 
     def served(self, session: int, tick: int, began: float) -> None:
         """Note that the work on a tick, begun at a `time.monotonic`, is done."""
         self._latencies.append(time.monotonic() - began)
-        if self._last and self._last[0] == session:
-            self.missed_ticks += max(0, tick - self._last[1] - 1)
-        self._last = session, tick
+        if self.newest and self.newest[0] == session:
+            self.missed_ticks += max(0, tick - self.newest[1] - 1)
+        self.newest = session, tick
 
     def report(self, fault: str, figures: Mapping[str, Any]) -> DiagnosticStatus:
         """The status since the last report."""

@@ -21,11 +21,13 @@ from rclpy.task import Future
 from surehand_msgs import msg
 
 from surehand.errors import BAD_INPUT, ErrorCode, InputError
+from surehand.recording.format import typestore
 from surehand.recording.records import from_message
 from surehand.robot.arm import Arm
 from surehand.runtime.collector import collect_briefly
 from surehand.scene.world import World
 from surehand_ros import topics
+from surehand_ros.chores import Chores
 from surehand_ros.executor import EachTick, TickExecutor
 from surehand_ros.health import Health
 from surehand_ros.parameters import declare_settings
@@ -35,7 +37,7 @@ from surehand_ros.wire import message_type, to_message
 Record = TypeVar("Record")
 
 WORKER_NICENESS = 10
-FEEDBACK_PERIOD = 0.1  # s
+FEEDBACK_PERIOD, REPORT_PERIOD = 0.1, 1.0  # s
 SWITCH_INTERVAL = 0.0002  # s for which a worker thread may keep the tick waiting for the interpreter
 
 
@@ -54,7 +56,9 @@ class Stage(Node):
         self._waits: list[tuple[Callable[[], bool], Future]] = []
         self.worker = workers()
         self.waiting = ReentrantCallbackGroup()  # for callbacks that await, which would hold up the default group
-        self.create_timer(1.0, self._report)
+        self.chores = Chores(patience=2 * self.settings.period)
+        self.chores.add(self._report, REPORT_PERIOD, time.monotonic())
+        self._served = self.health.newest
 
     def is_live(self, parameter: str) -> bool:
         """Whether a parameter may change while the node runs."""
@@ -81,10 +85,12 @@ class Stage(Node):
         return publish
 
     def subscribe(self, kind: type[Record], topic: str, callback: Callable[[Record], None], qos: QoSProfile) -> None:
-        def receive(message: Any) -> None:
-            callback(from_message(kind, message))
+        def receive(data: bytes) -> None:
+            callback(from_message(kind, types.deserialize_cdr(data, name)))
 
-        self.create_subscription(message_type(kind), topic, receive, qos, callback_group=EachTick())
+        types, name = typestore(), f"surehand_msgs/msg/{kind.__name__}"  # rosbags unpacks faster than rclpy
+        types.get_msgdef(name)  # makes the reader before the first tick
+        self.create_subscription(message_type(kind), topic, receive, qos, callback_group=EachTick(), raw=True)
 
     def on_world(self, topic: str, prepare: Callable[[World], Record], take: Callable[[Record], None]) -> None:
         """Follow a scene topic. Parsing and `prepare` run off the tick."""
@@ -115,19 +121,18 @@ class Stage(Node):
         self, move: Any, handle: ServerGoalHandle, result: Any, cancel: Callable[[], None], feedback: Callable[[], Any]
     ) -> None:
         """Wait for a move's `outcome`, and put it into the result."""
-        canceled = False
 
-        def needs_attention() -> bool:
-            return bool(move.outcome) or time.monotonic() > due or handle.is_cancel_requested > canceled
-
-        while move.outcome is None:
-            due = time.monotonic() + FEEDBACK_PERIOD
-            await self.until(needs_attention)
-            if move.outcome is None and handle.is_cancel_requested > canceled:
-                canceled = True
-                cancel()
+        def report() -> None:
             if move.ticks:
                 handle.publish_feedback(feedback())
+
+        self.chores.add(report, FEEDBACK_PERIOD, time.monotonic())
+        await self.until(lambda: move.outcome is not None or handle.is_cancel_requested)
+        if move.outcome is None:
+            cancel()
+            await self.until(lambda: move.outcome is not None)
+        self.chores.remove(report)
+        report()
         result.error_code, result.error_msg = int(move.outcome.code), move.outcome.message
 
     def refuse(self, topic: str, cause: str) -> None:
@@ -155,12 +160,15 @@ class Stage(Node):
         return job.result()
 
     def spin_once(self) -> None:
-        sleep = self.poll(time.monotonic())
+        sleep, now = self.poll(time.monotonic()), time.monotonic()
+        # A node has most time to spare when it has just done its part of a tick.
+        self.chores.run(now, at_leisure=self.health.newest != self._served)
+        self._served = self.health.newest
         for wait in [wait for wait in self._waits if wait[0]()]:
             self._waits.remove(wait)
             wait[1].set_result(None)
             self.executor.wake()
-        self.executor.spin_once(timeout_sec=max(0.0, sleep))
+        self.executor.spin_once(timeout_sec=max(0.0, now + sleep - time.monotonic()))
 
     def _report(self) -> None:
         self._diagnostics.publish(self.stamped(DiagnosticArray(status=[self.health.report(*self.status())])))

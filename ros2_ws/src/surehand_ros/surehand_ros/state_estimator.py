@@ -21,7 +21,7 @@ class EstimatorNode(Stage):
         self._clouds = CloudInput(self)
         self._objects = ObjectInput(self, self._estimator.objects)
         self.on_world(topics.SCENE, lambda world: Layout(world, self.settings.workspace), self._on_layout)
-        self.create_timer(0.25, self._clouds.match_publishers)
+        self.chores.add(self._clouds.match_publishers, 0.25, time.monotonic())
 
     def _on_layout(self, layout: Layout) -> None:
         if layout.world.held != self._clouds.space.world.held:
