@@ -10,12 +10,14 @@ import psutil
 import pytest
 from surehand_msgs import msg
 from surehand_msgs.action import MoveTo
+from surehand_msgs.srv import UpdateScene
 
 from benchmarks.live import PATIENCE, LiveStack, free_domain
 from surehand.errors import ErrorCode
 from surehand.launch import workspace
 from surehand.messages import Reason
-from surehand.settings import READY
+from surehand.scene.world import World
+from surehand.settings import READY, Settings
 from surehand_ros import topics
 from surehand_ros.client import Client, SurehandError, sphere
 
@@ -23,6 +25,14 @@ SWUNG = (2.5, *READY[1:])
 OURS = [sys.executable, "-m", "surehand", "launch", "sim"]
 needs_ros2 = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 is not on PATH")
 LAUNCHERS = [OURS, pytest.param(["ros2", "launch", "surehand_ros", "sim.launch.xml"], marks=needs_ros2)]
+
+
+def wait_for(stack, kind, topic, condition):
+    """The first message on a transient-local topic that meets a condition."""
+    heard = []
+    stack.client.node.create_subscription(kind, topic, lambda message: heard.append(message), topics.LATCHED)
+    stack.client.wait(lambda: any(map(condition, heard)), topic)
+    return next(filter(condition, heard))
 
 
 @pytest.mark.parametrize("command", LAUNCHERS, ids=["surehand", "ros2"])
@@ -74,26 +84,48 @@ def test_a_restarted_node_resumes_nothing_and_a_restarted_gate_keeps_the_scene()
             stack.client.plan((0.5, -0.3, 0.3))
 
 
-def test_a_restarted_gate_loses_neither_obstacles_nor_promises_to_an_early_update():
+def test_a_restarted_gate_loses_no_obstacle_promise_or_stop_to_an_early_request():
     with LiveStack(settings={"gate.link_timeout": 2.0}) as stack:
-        kept = []
-        stack.client.node.create_subscription(msg.Scene, topics.KEPT_SCENE, lambda m: kept.append(m), topics.LATCHED)
         stack.client.update_scene(sphere("ball", 0.1, (0.5, -0.3, 0.3)), source="camera", lifetime=1e6)
-        stack.client.wait(lambda: kept and kept[-1].revision)
+        stack.client.stop()
+        wait_for(stack, msg.Scene, topics.KEPT_SCENE, lambda scene: scene.revision)
+        wait_for(stack, msg.Latch, topics.KEPT_LATCH, lambda latch: latch.reason)
         stack.graph.kill("safety_gate")
         stack.graph.send_signal("driver", signal.SIGSTOP)
         stack.graph.start("safety_gate")
         stack.connect()
         with pytest.raises(SurehandError, match="keeps the scene"):
             stack.client.update_scene(sphere("early", 0.05, (-0.5, 0, 0.3)))
+        with pytest.raises(SurehandError, match="keeps the latch"):
+            stack.client.reset()
+        stack.verdicts.clear()
         stack.graph.send_signal("driver", signal.SIGCONT)
-        stack.client.wait(lambda: stack.verdicts and stack.verdicts[-1].reason == Reason.STALE_SCENE)
+        stack.wait_for_the_loop()
+        assert {each.reason for each in stack.verdicts} == {Reason.STOPPED}
+        stack.client.reset()
+        wait_for(stack, msg.Latch, topics.KEPT_LATCH, lambda latch: not latch.reason)
+        stack.client.wait(lambda: stack.verdicts[-1].reason == Reason.STALE_SCENE)
         with pytest.raises(SurehandError, match="obstacle 'ball'"):
             stack.client.plan((0.5, -0.3, 0.3))
         with pytest.raises(SurehandError, match="'camera' is silent"):
             stack.client.move_to(joints=(0.2, *READY[1:]))
         stack.client.update_scene(source="camera")
         stack.client.move_to(joints=(0.2, *READY[1:]))
+
+
+def test_an_update_that_waits_for_the_first_state_is_dated_by_it():
+    with LiveStack(settings={"gate.link_timeout": 2.0}) as stack:
+        stack.graph.send_signal("state_estimator", signal.SIGSTOP)
+        stack.graph.start("safety_gate")
+        stack.connect()
+        wait_for(stack, msg.Scene, topics.SCENE, lambda scene: True)
+        update = stack.client.node.create_client(UpdateScene, "scene/update")
+        stack.client.wait(update.service_is_ready)
+        update.call_async(UpdateScene.Request(obstacles=[sphere("ball", 0.1, (0.5, -0.3, 0.3))]))
+        asked = stack.ticks(25)[0].tick
+        stack.graph.send_signal("state_estimator", signal.SIGCONT)
+        updated = wait_for(stack, msg.Scene, topics.SCENE, lambda scene: scene.revision)
+        assert World.parse_json(updated.world, "scene").time >= asked * Settings().period
 
 
 def test_two_stacks_in_separate_namespaces_do_not_interfere():

@@ -80,9 +80,9 @@ class Gate:
         self._state_time, self._decided = now, False
         self._watch.observe(state)
         if state.fault:
-            self._set_latch(Reason.FAULT, state.fault)
+            self.set_latch(Reason.FAULT, state.fault)
         if self._watch.contact:
-            self._set_latch(Reason.CONTACT, self._watch.contact)
+            self.set_latch(Reason.CONTACT, self._watch.contact)
         self.hand.observe(state)
         return missed
 
@@ -106,7 +106,7 @@ class Gate:
     def _interrupt(self, cause: str, since: float) -> None:
         """End any move. It is a fault only if the arm was moving."""
         if since - self._motion_time < self._arm.settings.gate.window:
-            self._set_latch(Reason.LINK_LOST, cause)
+            self.set_latch(Reason.LINK_LOST, cause)
         self._new_epoch()
 
     def _new_epoch(self) -> None:
@@ -114,7 +114,8 @@ class Gate:
         self.trust.end_trial()
         self.hand.halt(Outcome(ErrorCode.STOPPED, self.latch.detail if self.latch else "a stage restarted"))
 
-    def _set_latch(self, reason: Reason, detail: str) -> None:
+    def set_latch(self, reason: Reason, detail: str) -> None:
+        """Veto all motion until `reset`. The first cause stands."""
         if self.latch is None:
             self.latch = _fault(reason, detail)
             if reason in (Reason.FAULT, Reason.CONTACT, Reason.LINK_LOST):
@@ -123,7 +124,7 @@ class Gate:
 
     def stop(self) -> None:
         """Latch a stop."""
-        self._set_latch(Reason.STOPPED, "a stop was asked for; call safety_gate/reset to move again")
+        self.set_latch(Reason.STOPPED, "a stop was asked for; call safety_gate/reset to move again")
 
     def reset(self) -> str:
         """Clear the latch, or return why it must stay. Only a move asked for afterwards can start the arm."""
@@ -166,7 +167,7 @@ class Gate:
             excess = score(window, past, self._arm.settings.period) / trust.calibrated_bound
             trust.adaptation.update(excess, is_moving(window))
         if trust.adaptation.exhausted:
-            self._set_latch(Reason.RECALIBRATE, f"the model fails even at a crawl; {remedy(self._arm.settings)}")
+            self.set_latch(Reason.RECALIBRATE, f"the model fails even at a crawl; {remedy(self._arm.settings)}")
 
     def _refusal(self, state: ArmState, forecast: Forecast, now: float) -> Finding | None:
         """Step 5: fail closed on anything stale, missing, non-finite or mismatched."""

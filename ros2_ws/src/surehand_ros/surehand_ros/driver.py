@@ -68,6 +68,9 @@ class DriverNode(Stage):
         self._kept_scene = self.create_publisher(msg.Scene, topics.KEPT_SCENE, topics.LATCHED)
         self._keeps_a_scene = False
         self.on_world(topics.SCENE, self._keep, self._on_world)
+        kept_latch = self.create_publisher(msg.Latch, topics.KEPT_LATCH, topics.LATCHED)
+        kept_latch.publish(self.stamped(msg.Latch()))  # each gate waits for one
+        self.create_subscription(msg.Latch, topics.LATCH, lambda latch: kept_latch.publish(latch), topics.LATCHED)
         self._command_topic = self.resolve_topic_name(topics.COMMAND)
 
     def _keep(self, world: World) -> World:

@@ -16,11 +16,13 @@ from surehand.safety.gate import Gate
 from surehand.safety.hand import GripMove, HandGoal
 from surehand.scene.tasks import load_scene
 from surehand_ros import topics
+from surehand_ros.kept_latch import KeptLatch
 from surehand_ros.requests import answering
 from surehand_ros.scene_service import SceneService
 from surehand_ros.stage import Stage, run
 
 RECOVERY_TIME = 5.0  # s
+BLOCKING = (Reason.UNCALIBRATED, Reason.STALE_SCENE)
 
 
 class GateNode(Stage):
@@ -28,13 +30,14 @@ class GateNode(Stage):
         super().__init__("safety_gate")
         self._gate = Gate(self.arm, load_scene(self.settings), load_calibration(self.settings))
         self._waiting: Forecast | None = None  # it may overtake its state, which comes on another topic
-        self._last: Verdict | None = None
+        self._blockage = ""  # why the arm cannot move until someone acts
         self._vetoes = self._stop_requests = 0
         self._command = self.publisher(Command, topics.COMMAND)
         self._verdict = self.publisher(Verdict, topics.VERDICT)
         self.subscribe(ArmState, topics.STATE, self._on_state, topics.EVERY)
         self.subscribe(Forecast, topics.FORECAST, self._on_forecast, topics.NEWEST)
         self._scene = SceneService(self, self._gate)
+        self._latch = KeptLatch(self, self._gate)
         self.serve_action(GripperCommand, "gripper/command", self._on_grip)
         self._recover = self.create_client(Trigger, "driver/recover", callback_group=self.waiting)
         self.create_service(Trigger, "safety_gate/stop", self._on_stop)
@@ -45,10 +48,11 @@ class GateNode(Stage):
     def poll(self, now: float) -> float:
         self._gate.poll(now)
         self._scene.share()
+        self._latch.share()
         return self.settings.period
 
     def _on_state(self, state: ArmState) -> None:
-        if not self._scene.settled:
+        if not (self._scene.settled and self._latch.settled):
             return
         if missed := self._gate.observe(state, time.monotonic()):
             self._announce(missed)
@@ -68,9 +72,11 @@ class GateNode(Stage):
     def _announce(self, verdict: Verdict) -> None:
         self._verdict(verdict)
         self._vetoes += not verdict.admitted
-        if _blocks(verdict) and (self._last is None or verdict.detail != self._last.detail):
-            self.get_logger().error(f"{verdict.reason}: {verdict.detail}")
-        self._last = verdict
+        if verdict.reason != Reason.STALE:  # a late tick says nothing of the cause
+            blockage = verdict.detail if verdict.latched or verdict.reason in BLOCKING else ""
+            if blockage and blockage != self._blockage:
+                self.get_logger().error(f"{verdict.reason}: {blockage}")
+            self._blockage = blockage
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._gate.stop()
@@ -79,6 +85,8 @@ class GateNode(Stage):
 
     async def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         gate, stop_requests = self._gate, self._stop_requests
+        if not self._latch.settled:
+            return Trigger.Response(success=False, message="the driver, which keeps the latch, has not been heard yet")
         if gate.state and gate.state.fault:
             call, deadline = self._recover.call_async(Trigger.Request()), time.monotonic() + RECOVERY_TIME
             await self.until(lambda: call.done() or time.monotonic() > deadline)
@@ -125,18 +133,13 @@ class GateNode(Stage):
             "commissioning": trust.commissioning,
             "lost_object": lost,
         }
-        return latch.detail if latch else self._last.detail if self._last and _blocks(self._last) else "", figures
+        return latch.detail if latch else self._blockage, figures
 
 
 def _with_fingers(message: Any, move: GripMove) -> Any:
     message.position, message.stalled, message.reached_goal = move.hand.width, move.hand.grasping, move.reached_goal
     message.effort = move.grip.force * move.hand.grasping
     return message
-
-
-def _blocks(verdict: Verdict) -> bool:
-    """Whether the arm cannot move until someone acts."""
-    return verdict.latched or verdict.reason in (Reason.UNCALIBRATED, Reason.STALE_SCENE)
 
 
 def main() -> int:
