@@ -7,7 +7,7 @@ from surehand.kernels.kinematics import tcp_poses
 from surehand.kernels.probe import obstacles_at
 from surehand.kernels.route import connect, round_corners, shorten, widen
 from surehand.messages import ArmState
-from surehand.models.ensemble import WorldModel
+from surehand.models.ensemble import WorldModel, state_blocks
 from surehand.planning import policies
 from surehand.planning.cartesian import joint_path
 from surehand.planning.guide import Guide, Halt
@@ -26,6 +26,7 @@ def warm_up(space: FreeSpace, model: WorldModel) -> None:
     here = resting_place(arm, state)
     path = np.array([here, here])
     tube.warm_up(tube.TubeCheck(space))
+    model.predict(state_blocks(state), state.applied[None])
     guide.targets.nearby(goal, here)
     goal_error(arm, goal, here)
     joint_path(arm, guide.targets.bounds, here, tcp_poses(arm.chain, path))
