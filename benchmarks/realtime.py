@@ -40,6 +40,11 @@ def cpu_seconds(processes: list[psutil.Process]) -> float:
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
+def stolen_seconds() -> float:
+    """For which a virtual machine's host has taken its cores away, so far."""
+    return psutil.cpu_times().steal
+
+
 def moves(stack: LiveStack, options: Namespace) -> Iterator[bool]:
     """Whether each random goal was reached. A seed gives the same goals in every run."""
     referee, random = Referee(Arm(Settings()), SCENE, hulls=True), np.random.default_rng(options.seed)
@@ -64,11 +69,12 @@ def _unwatched(options: Namespace, rate: int) -> Generator[Figure, None, int]:
         before, spent, began, memory, reached = driver_ticks(stack), cpu_seconds(processes), time.monotonic(), [], []
         reports: dict[str, list[dict[str, str]]] = defaultdict(list)
         stack.on_report = lambda name, report: reports[name].append(report)
+        stolen = stolen_seconds()
         for success in moves(stack, options):
             reached.append(success)
             memory.append(sum(process.memory_info().rss for process in processes) / 1e6)
         load = (cpu_seconds(processes) - spent) / (time.monotonic() - began)
-        missed, commanded = driver_ticks(stack) - before
+        (missed, commanded), stolen = driver_ticks(stack) - before, stolen_seconds() - stolen
 
     def reported(key: str, *nodes: str) -> list[float]:
         return [float(report[key]) for node in nodes for report in reports[f"/{node}"]]
@@ -76,6 +82,7 @@ def _unwatched(options: Namespace, rate: int) -> Generator[Figure, None, int]:
     figures = [
         figure("ready after a warm start", ready, "s", "<= 10"),
         figure(f"ticks missed of {missed + commanded}", 100 * missed / (missed + commanded), "%", "< 1"),
+        figure("time that the host took from the cores", stolen, "s"),
         figure(f"goals reached of {len(reached)}", 100 * np.mean(reached), "%"),
         figure("memory of all nodes (resident, shared pages in each)", max(memory), "MB", "< 2000"),
         figure("memory growth after the first minute", memory[-1] - memory[int(SETTLED * len(memory))], "MB", "< 20"),
