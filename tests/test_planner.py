@@ -329,6 +329,44 @@ def test_a_crossing_obstacle_is_let_pass(index):
     assert cross((4242, index, True))[0]
 
 
+def searches_of(stack):
+    """A growing list, for each search, of whether it ran after its tick's proposal and whether it kept the route."""
+    pilot, searches = stack.planner.pilot, []
+
+    def catch_up(deadline):
+        waited = pilot.plan
+        type(pilot).catch_up(pilot, deadline)
+        if pilot.plan:
+            searches.append((not waited, pilot.plan.confirms))
+
+    pilot.catch_up = catch_up
+    return searches
+
+
+def test_a_search_that_runs_after_its_proposal_leaves_a_clear_move_as_it_was(monkeypatch):
+    def move():
+        with Watched(rate=100) as stack:
+            searches = searches_of(stack)
+            stack.reaches(Goal(joints=(0.3, *READY[1:])))
+            return [late for late, _ in searches], [tick.verdict.action for tick in stack.log]
+
+    deferred, actions = move()
+    monkeypatch.setattr("surehand.planning.pilot.UNHURRIED_RATE", 100)
+    never, expected = move()
+    assert not deferred[0] and all(deferred[1:]) and never == [False] * len(deferred)
+    np.testing.assert_array_equal(actions, expected)
+
+
+def test_a_tick_waits_for_its_search_again_once_one_has_beaten_the_route():
+    with Watched(rate=100) as stack:
+        searches, move = searches_of(stack), stack.planner.move(Goal(joints=SWUNG))
+        stack.run(15)
+        stack.planner.pilot.search.tune(stack.arm.settings.override({"planner.weights.smoothness": 1e4}).planner)
+        stack.run(20)
+        assert (True, False) in searches and move.outcome is None
+        assert [late for late, _ in searches[1:]] == [confirms for _, confirms in searches[:-1]]
+
+
 def test_an_object_is_picked_and_placed():
     assert pick_and_place((4242, 1)) == ""
 

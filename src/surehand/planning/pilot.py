@@ -1,7 +1,7 @@
 """Steers one move at a time: searches each tick, and sees when the move has arrived or is stuck."""
 
 import math
-from collections.abc import Container
+from collections.abc import Callable, Container
 from concurrent.futures import Executor
 
 import numpy as np
@@ -27,6 +27,7 @@ STALL_TIME, STALL_DISTANCE = 1.0, 0.002  # s and rad
 MAX_STALLS = 3
 LATE = "commands reach the driver too late for their ticks"
 DETOUR_END = 0.01  # rad
+UNHURRIED_RATE = 50.0  # Hz, up to which a tick has time to wait for every search
 
 
 def at_rest(state: ArmState) -> bool:
@@ -37,12 +38,16 @@ class Pilot:
     def __init__(self, space: FreeSpace, model: WorldModel, executor: Executor) -> None:
         self.search = Search(space, model)
         self.plan: Plan | None = None  # of the last tick, if it searched
+        self._deferred: Callable[[float], Plan] | None = None
         self._arm, self._model, self._executor = space.arm, model, executor
 
     def steer(
         self, move: Move, state: ArmState, space: FreeSpace, verdict: Verdict, now: float, deadline: float = math.inf
     ) -> Array:
-        """The move's next action. It sets the move's `ending` when that is known."""
+        """The move's next action. It sets the move's `ending` when that is known.
+
+        While searches confirm the reference, a short tick takes its command at once, and `catch_up` searches.
+        """
         move.ticks += 1
         # A command that was lost on its way says nothing about the route.
         lost = move.moving and not state.applied.any() and (verdict.admitted or verdict.reason == Reason.STALE)
@@ -59,11 +64,16 @@ class Pilot:
             return np.zeros(JOINTS)
         cap = verdict.speed_cap * CAP_SHARE * move.goal.speed_scale
         space = space.but(hands_off=exploring)  # leave to touch a thing is no leave to swing into it
-        self.plan = self.search.plan(
-            state, move.reference, space, cap, now, deadline, move.goal.sharpness if exploring else None
-        )
+        sharpness = move.goal.sharpness if exploring else None
+        commands, search = self.search.prepare(state, move.reference, space, cap, now, sharpness)
+        is_confirmed = self.plan and self.plan.confirms and move.reference.verified and not exploring
+        if is_confirmed and self._arm.settings.rate > UNHURRIED_RATE:
+            self.plan, self._deferred = None, search
+        else:
+            self.plan, self._deferred = search(deadline), None
+            commands = self.plan.actions
         action, hindrance = shielded(
-            TubeCheck(space), self._model, state, self.plan.actions[0], verdict.bound, verdict.speed_cap
+            TubeCheck(space), self._model, state, commands[0], verdict.bound, verdict.speed_cap
         )
         if hindrance:
             move.hindrance = hindrance.detail
@@ -74,6 +84,11 @@ class Pilot:
             self._watch_headway(move, move.reference, state, now)
         return action
 
+    def catch_up(self, deadline: float) -> None:
+        """Run the search that `steer` put off. If it beats the reference, the next tick waits for its own."""
+        if search := self._deferred:
+            self.plan, self._deferred = search(deadline), None
+
     def _is_exploring(self, move: Move) -> bool:
         left = self._arm.settings.ticks(move.goal.explore) - move.ticks
         if move.goal.explore and left == -1:
@@ -83,7 +98,7 @@ class Pilot:
     def rest(self) -> None:
         """Drop the plan."""
         self.search.forget()
-        self.plan = None
+        self.plan = self._deferred = None
 
     def obey(
         self,

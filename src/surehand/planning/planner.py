@@ -42,6 +42,7 @@ DISARMED = "streams are ignored after a stop, fault or restart, and at first on 
 
 class Planner:
     """Call `hear` with each verdict, `propose` with each state, and `poll` at least once a tick, all from one thread.
+    Once a proposal is on its way, call `pilot.catch_up`.
 
     Times are seconds on one local monotonic clock. `executor` runs the guide; without one it runs in the tick.
     Replace `space` when the scene changes.

@@ -41,7 +41,7 @@ class Query:
         cap = (arm.speed_cap() if speed_cap is None else speed_cap) * CAP_SHARE * goal.speed_scale
         self.search.forget()
         space = space.but(hands_off=bool(goal.explore))
-        plan = self.search.plan(state, course, space, cap, 0.0, sharpness=goal.sharpness if goal.explore else None)
+        plan = self.search.plan(state, course, space, cap, sharpness=goal.sharpness if goal.explore else None)
         prediction = self._model.predict(state_blocks(state), np.vstack([state.applied, plan.actions]))
         reaches_goal = goal_error(arm, goal, prediction.mean[-1]).share(goal) <= 1
         return Answer(plan.actions[0], prediction, self.search.cost_terms(plan), reaches_goal, course.route.points)

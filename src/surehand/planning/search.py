@@ -46,6 +46,7 @@ class Plan:
     objective: Objective
     further_terms: dict[str, Term]
     result: Result
+    confirms: bool  # a verified reference's own commands were the best, by the built-in terms alone
 
 
 class Search:
@@ -84,21 +85,41 @@ class Search:
         self._previous = np.zeros((self._steps, JOINTS))
 
     def plan(
+        self, state: ArmState, reference: Reference, space: FreeSpace, speed_cap: Array, sharpness: float | None = None
+    ) -> Plan:
+        """Search at once, and with no deadline."""
+        return self.prepare(state, reference, space, speed_cap, 0.0, sharpness)[1](math.inf)
+
+    def prepare(
         self,
         state: ArmState,
         reference: Reference,
         space: FreeSpace,
         speed_cap: Array,
         now: float,
-        deadline: float = math.inf,
         sharpness: float | None = None,
-    ) -> Plan:
-        """Search from where the command in flight will leave the arm, until `deadline` on `time.monotonic`.
+    ) -> tuple[Array, Callable[[float], Plan]]:
+        """The reference's own (steps, 7) commands from where the command in flight will leave the arm, and the search
+        from there. That runs when it is called, until a deadline on `time.monotonic`.
 
         Given the `sharpness` of a preference for the reference, it minimises expected free energy, in nats.
         """
         start = self._model.step_members(state_blocks(state), state.applied).mean(axis=0).reshape(-1, JOINTS)
         commands, positions = reference.unroll(self._arm, start, speed_cap, self._steps, now)
+        return commands, partial(self._run, state, reference, space, speed_cap, sharpness, start, commands, positions)
+
+    def _run(
+        self,
+        state: ArmState,
+        reference: Reference,
+        space: FreeSpace,
+        speed_cap: Array,
+        sharpness: float | None,
+        start: Array,
+        commands: Array,
+        positions: Array,
+        deadline: float,
+    ) -> Plan:
         exploring, weights = sharpness is not None, self._weights
         terms: dict[str, Term] = {"custom": self._custom} if self._custom_cost else {}
         if sharpness is not None:
@@ -120,12 +141,13 @@ class Search:
             return sum((term(batch) for term in terms.values()), total)
 
         result = self._optimizer.minimise(cost, tensor(mean), tensor(spread), tensor(seeds), deadline, promise)
+        best = commands
         if not math.isfinite(result.cost):
-            commands = np.zeros_like(commands)
+            best = np.zeros_like(commands)
         elif result.cost < float(result.seed_costs[0]) - LEAST_GAIN:
-            commands = result.best.cpu().numpy().astype(float)
-        self._previous = commands
-        return Plan(commands, result.iterations, objective, terms, result)
+            best = result.best.cpu().numpy().astype(float)
+        self._previous = best
+        return Plan(best, result.iterations, objective, terms, result, best is commands and trusted and not terms)
 
     def _free_energy(self, state: ArmState, sharpness: float) -> tuple[Floats, dict[str, Term]]:
         """The built-in terms' weights in nats, and the further terms: minus each information gain."""

@@ -1,5 +1,6 @@
 """The five stages in one process, stepped with the simulator and faster than real time."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -84,6 +85,7 @@ class Lockstep:
         guided, self._guide.seconds = self._guide.seconds, 0.0
         began = time.perf_counter()
         proposal = self.planner.propose(state, now)
+        self.planner.pilot.catch_up(math.inf)
         planned = time.perf_counter()
         forecast = self.forecaster.forecast(proposal if action is None else replace(proposal, action=action))
         forecasted = time.perf_counter()

@@ -104,8 +104,9 @@ class PlannerNode(Stage):
 
     def _on_state(self, state: ArmState) -> None:
         began = time.monotonic()
-        deadline = began + self.settings.planner.deadline * self.settings.period
-        self._publish(self._planner.propose(state, began, deadline))
+        allowed = self.settings.planner.deadline * self.settings.period
+        self._publish(self._planner.propose(state, began, began + allowed))
+        self._planner.pilot.catch_up(time.monotonic() + allowed)
         self.health.served(state.session, state.tick, began)
 
     def status(self) -> tuple[str, dict[str, Any]]:
