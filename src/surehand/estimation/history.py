@@ -41,10 +41,12 @@ class History:
             if (state.session, state.tick) != (last.session, last.tick + 1):
                 self._states.clear()
         self._states.append(state)
-        if self.window and len(self._states) > self._steps:
+        if len(self._states) <= self._steps:
+            self.window = None
+        elif self.window:  # moving it on is quicker than gathering it again
             actions = np.concatenate([self.window.actions[1:], self._states[-2].applied[None]])
             positions = np.concatenate([self.window.positions[1:], state.position[None]])
             self.window = Window(self._states[0], actions, positions)
         else:
-            self.window = Window.of(self._states) if len(self._states) > self._steps else None
+            self.window = Window.of(self._states)
         return True

@@ -1,4 +1,4 @@
-"""Other layouts of a packed model's weights."""
+"""The layouts of a packed model's weights."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from surehand.kernels.lanes import FAST_PAIRS, WIDTH, Floats, aligned, padded
+from surehand.kernels.lanes import FAST_PAIRS, WIDTH, Floats, aligned
 from surehand.kernels.networks import TILE
 from surehand.kernels.pairs import GREATEST, ONE
 from surehand.kernels.rollout import Dynamics
 from surehand.messages import Array
 
 SWISH_DIP = 0.28  # how far below zero swish goes
+
+
+def tiled(weight: Floats, bias: Floats, tile: int = TILE) -> Floats:
+    """A layer's (members, inputs, outputs) weights and (members, outputs) biases, as its part of `Dynamics.weights`."""
+    rows = np.pad(np.concatenate([bias[:, None], weight], axis=1), ((0, 0), (0, 0), (0, -bias.shape[1] % tile)))
+    return rows.reshape(*rows.shape[:2], -1, tile).swapaxes(1, 2).reshape(len(rows), -1).astype(np.float32)
 
 
 def layers(dynamics: Dynamics) -> Iterator[tuple[Floats, Floats]]:
@@ -33,12 +39,9 @@ def unit_rows(dynamics: Dynamics) -> Floats:
     It is empty for a model of any other kind than networks."""
     if not _are_networks(dynamics):
         return dynamics.rows
-    parts = []
-    for weight, bias in layers(dynamics):
-        spare = padded(bias.shape[1]) - bias.shape[1]
-        whole = np.pad(np.hstack([bias[:, None], weight]), ((0, 0), (0, 0), (0, spare)))
-        parts += np.split(whole, whole.shape[2] // WIDTH, axis=2)
-    return np.concatenate(parts, axis=1, out=aligned((len(bias), sum(each.shape[1] for each in parts), WIDTH)))
+    parts = [tiled(weight, bias, WIDTH).reshape(len(bias), -1, WIDTH) for weight, bias in layers(dynamics)]
+    shape = len(dynamics.weights), sum(each.shape[1] for each in parts), WIDTH
+    return np.concatenate(parts, axis=1, out=aligned(shape))
 
 
 def quantised(dynamics: Dynamics) -> Dynamics:

@@ -8,8 +8,9 @@ import numpy as np
 from surehand.kernels.actuator import Actuator
 from surehand.kernels.networks import MAX_UNITS, TILE
 from surehand.kernels.rollout import MAX_FEATURES, Dynamics
+from surehand.kernels.weights import tiled
 from surehand.messages import Array
-from surehand.models.ensemble import Networks, pack, tiled
+from surehand.models.ensemble import Networks, pack
 
 
 def bounded(sums: Array) -> Array:

@@ -16,7 +16,7 @@ from surehand.kernels.lanes import WIDTH, Floats, padded
 from surehand.kernels.networks import MAX_UNITS, TILE
 from surehand.kernels.predictions import position_moments
 from surehand.kernels.rollout import Dynamics, rollout
-from surehand.kernels.weights import unit_rows
+from surehand.kernels.weights import tiled, unit_rows
 from surehand.messages import JOINTS, ArmState, Array, Prediction
 from surehand.robot.arm import Arm
 from surehand.robot.compliance import MAX_LEAD, TRAIL
@@ -46,12 +46,6 @@ def state_blocks(state: ArmState) -> Array:
 
 def state_size(arm: Arm) -> int:
     return STATE_SIZE + JOINTS * arm.settings.compliant
-
-
-def tiled(weight: Floats, bias: Floats) -> Floats:
-    """A layer's (members, inputs, outputs) weights and (members, outputs) biases, as its part of `Dynamics.weights`."""
-    rows = np.pad(np.concatenate([bias[:, None], weight], axis=1), ((0, 0), (0, 0), (0, -bias.shape[1] % TILE)))
-    return rows.reshape(*rows.shape[:2], -1, TILE).swapaxes(1, 2).reshape(len(rows), -1).astype(np.float32)
 
 
 def pack(networks: Networks | None, actuator: Actuator | None) -> Dynamics:
