@@ -148,11 +148,11 @@ def _two_threads(seed: int, rounds: int) -> Iterator[Figure]:
     """The bare multiply-adds show how much of a second core the machine really has."""
     rows = [np.full((2, WIDTH), 0.5, np.float32) for _ in range(2)]
     arm, pets = full_problem(Budget(512, 20, 6), SCATTERED, seed), pets_ensemble(seed)
-    small, pair = small_ensemble(seed), Threads(2)
+    small, pair = small_ensemble(seed), Threads(2, 2 * WIDTH)
     searches = {
         "multiply-adds": [
             lambda: [_multiply_and_add(each) for each in rows],
-            lambda: pair.run(lambda part: _multiply_and_add(rows[part[0]])),
+            lambda: pair.run(lambda part: _multiply_and_add(rows[part[0] // WIDTH])),
         ],
         "the arm's search": [arm.budget.search(arm.objective(threads=count)) for count in (1, 2)],
         "ensemble": [small.budget.search(on_cpu(small.rollouts(threads=count))) for count in (1, 2)],

@@ -26,6 +26,7 @@ _FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
 # Eight sums of two AVX-512 registers each, or of one narrower register, fit the register file.
 WIDTH = 32 if "+avx512f" in _FEATURES else 8
 FAST_PAIRS = {"+avx512f", "+avx512bw", "+avx512vnni"} <= {*_FEATURES}  # the instructions of `pairs`
+CACHE_LINE = 64  # bytes
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _CONTRACT = ["contract"]
@@ -158,6 +159,25 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         return types.void(array, index, value), generate
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring into the cache what `load` or `store` will touch at an index tuple."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, word = (
+            builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t),
+            cgutils.int32_t,
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        callee = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, nearest_cache, data = word(0), word(3), word(1)
+        for offset in range(0, 4 * WIDTH, CACHE_LINE):
+            builder.call(callee, [builder.gep(address, [word(offset)]), to_read, nearest_cache, data])
+
+    if _holds_lanes(array):
+        return types.void(array, index), generate
+
+
 @inline
 def exp(x: Real) -> Real:
     """e to the x, within 4e-6 of it for |x| < 80."""
@@ -198,8 +218,8 @@ def _choose_sincos(angle: Any) -> Any:
 def aligned(shape: tuple[int, ...]) -> Floats:
     """A float32 array of zeros that starts on a cache line."""
     size = int(np.prod(shape))
-    raw = np.zeros(size + 16, np.float32)
-    start = -raw.ctypes.data % 64 // 4
+    raw = np.zeros(size + CACHE_LINE // 4, np.float32)
+    start = -raw.ctypes.data % CACHE_LINE // 4
     return raw[start : start + size].reshape(shape)
 
 

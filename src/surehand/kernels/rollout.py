@@ -3,19 +3,20 @@
 Samples are the last axis of every batch, and their count is a multiple of WIDTH.
 """
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from surehand.kernels.actuator import ramp_shares
 from surehand.kernels.compile import inline, lean, scratch
-from surehand.kernels.lanes import WIDTH, Floats, exp, larger, like, load, smaller, sqrt, store
+from surehand.kernels.lanes import WIDTH, Floats, exp, larger, like, load, prefetch, smaller, sqrt, store
 from surehand.kernels.networks import MAX_UNITS, dense, network, network_by_lane, network_in_pairs
 from surehand.messages import JOINTS
 
-Part = tuple[int, int]  # which of how many equal parts of the samples a thread works on
+Part = tuple[int, int]  # the first sample that a call works on, and the end, as multiples of WIDTH
 
-WHOLE: Part = (0, 1)
+WHOLE: Part = (0, sys.maxsize)
 MAX_FEATURES = 512
 
 
@@ -42,8 +43,7 @@ class Dynamics(NamedTuple):
 @inline
 def samples_of(part: Part, samples: int) -> range:
     """The first sample of each group of lanes in a part."""
-    groups = samples // WIDTH
-    return range(groups * part[0] // part[1] * WIDTH, groups * (part[0] + 1) // part[1] * WIDTH, WIDTH)
+    return range(part[0], min(part[1], samples), WIDTH)
 
 
 @inline
@@ -160,6 +160,7 @@ def rollout(
                 store(state, (i, 0), load(start, (i, sample % start.shape[1])))
             for step in range(steps):
                 for i in range(size if first < last else 0):
+                    prefetch(states, (particle, step, i, sample))  # too far apart for the processor to foresee
                     store(inputs, (i, 0), load(state, (i, 0)))
                 for i in range(action_size):
                     store(inputs, (size + i, 0), load(actions, (step, i, sample)))

@@ -37,7 +37,7 @@ class Rollouts:
     ) -> None:
         if samples != padded(samples):  # the kernels check no bounds
             raise ValueError(f"the number of samples must be a multiple of {WIDTH}")
-        self._roll, self._threads = roll, Threads(threads)
+        self._roll, self._threads = roll, Threads(threads, samples)
         self.start = aligned((state_size, WIDTH))
         self.noise = aligned((len(particles), steps, dynamics.variance_range.shape[1]))  # in standard deviations
         self.dynamics, self.particles = dynamics if exact else quantised(dynamics), particles
