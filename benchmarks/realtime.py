@@ -22,9 +22,10 @@ from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.settings import READY, Settings
 from surehand_ros import topics
-from surehand_ros.client import SurehandError
+from surehand_ros.client import Client, SurehandError
 
 DURATION = 300.0  # s, of each of the three runs
+VISITORS = 30
 SETTLED = 0.2  # the share of the run after which memory should be flat
 SCENE = Scene.read(SHARE / "sim" / "scenes" / "bench.yaml")
 
@@ -134,11 +135,26 @@ def _watched(options: Namespace, missed_unwatched: int) -> Iterator[Figure]:
     yield figure("while drawing: load of the viewer", load, "cores")
 
 
+def _visited(options: Namespace) -> Iterator[Figure]:
+    """To DDS, each client is a program that joins the graph and leaves."""
+    with LiveStack(scene=SCENE) as stack:
+        before = driver_ticks(stack)
+        for _ in range(visitors := max(1, round(VISITORS * options.share))):
+            with Client(domain_id=stack.domain) as client:
+                client.wait_until_ready()
+                client.select_source("planner")
+        stack.client.sleep(1.5)  # for a report from after the last
+        missed, commanded = driver_ticks(stack) - before
+    name = f"while {visitors} clients come and go: ticks missed of {missed + commanded}"
+    yield figure(name, 100 * missed / (missed + commanded), "%", "< 1")
+
+
 def run(options: Namespace) -> Iterator[Figure]:
     with LiveStack(scene=SCENE):  # fills the caches
         pass
     if options.rate != 100:
         missed = yield from _unwatched(options, 50)
         yield from _watched(options, missed)
+        yield from _visited(options)
     if options.rate != 50:
         yield from _unwatched(options, 100)

@@ -20,7 +20,7 @@ services:
   sim:
     <<: [*image, *display]
     profiles: [sim]
-    shm_size: 512m  # Fast DDS passes messages through shared memory
+    shm_size: 512m  # Fast DDS gives RViz2 and each client a shared segment
     command: [surehand, launch, sim, "scene:=sim/scenes/bench.yaml", "rviz:=${RVIZ:-true}"]
 
   arm:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 from geometry_msgs.msg import Point
 from rcl_interfaces.srv import DescribeParameters, SetParameters
@@ -268,6 +269,13 @@ def test_no_node_has_compiled_since_it_started(running):
     assert {node: report["compilations"] for node, report in running.diagnostics.items()} == {
         f"/{node}": "0" for node in NODES
     }
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_a_node_speaks_only_over_loopback_sockets(running, node):
+    process = psutil.Process(running.graph.running[node].pid)
+    assert {each.laddr.ip for each in process.net_connections()} == {"127.0.0.1"}
+    assert not [each.path for each in process.memory_maps() if each.path.startswith("/dev/shm/fastrtps")]
 
 
 def test_clients_of_one_process_stay_apart_and_leave_its_environment_alone(running):

@@ -31,8 +31,7 @@ def test_moves_survive_delay_and_loss_and_a_partition_stops_the_arm(unhurried):
 
 
 def scenario(settings):
-    # These namespaces have no other link, and without this Fast DDS would go round the cable through shared memory.
-    os.environ.update(FASTDDS_BUILTIN_TRANSPORTS="UDPv4", ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET")
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"  # these namespaces have no other link
     shared = {"settings": settings, "domain": free_domain(), "wait": False}
     stack, far = (
         LiveStack(arguments=[f"nodes:={part}", "discovery:=SUBNET"], **shared) for part in ("control", "planning")

@@ -28,6 +28,7 @@ from surehand.runtime.collector import collect_briefly
 from surehand.scene.world import World
 from surehand_ros import topics
 from surehand_ros.chores import Chores
+from surehand_ros.dds import without_shared_memory
 from surehand_ros.executor import EachTick, TickExecutor
 from surehand_ros.health import Health
 from surehand_ros.parameters import declare_settings
@@ -179,9 +180,10 @@ def run(create: Callable[[], Stage]) -> int:
     ending: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = create()
+        with without_shared_memory():
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            node = create()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda received, _: ending.append(received))
         try:
