@@ -77,8 +77,9 @@ def _tour(label: str, scene: Scene, points: int, target: str | None, random: np.
         )
 
 
-def _live(arm: Arm, scene: Scene, random: np.random.Generator) -> Iterator[Figure]:
-    points, reached = scene_points(scene, POINTS, random), []
+def _live(arm: Arm, scene: Scene, count: int, period: float, random: np.random.Generator) -> Iterator[Figure]:
+    """The cloud's sender shares the cores."""
+    points, reached, label = scene_points(scene, count, random), [], f"live, {count:,} points at {1 / period:g} Hz"
     with LiveStack(settings={"cloud.required": True}) as stack:
         publisher = stack.client.node.create_publisher(PointCloud2, "scene/cloud", 1)
 
@@ -86,16 +87,14 @@ def _live(arm: Arm, scene: Scene, random: np.random.Generator) -> Iterator[Figur
             show_arm(points, arm, stack.position, random)
             publisher.publish(cloud_message(points, arm.base_frame))
 
-        stack.client.node.create_timer(CLOUD_PERIOD, look)
+        stack.client.node.create_timer(period, look)
         stack.client.sleep(1.0)
         before = driver_ticks(stack)
         for stop in TOUR * LIVE_TOURS:
             reached.append(stack.client.finish(stack.start_move(joints=stop)).error_code == ErrorCode.SUCCESS)
         missed, commanded = driver_ticks(stack) - before
-    yield figure("live, with the cloud's sender on the same cores: goals reached", 100 * np.mean(reached), "%", "= 100")
-    yield figure(
-        "live, with the cloud's sender on the same cores: ticks missed", 100 * missed / (missed + commanded), "%"
-    )
+    yield figure(f"{label}: goals reached", 100 * np.mean(reached), "%", "= 100")
+    yield figure(f"{label}: ticks missed", 100 * missed / (missed + commanded), "%")
 
 
 def scaling_figures(seed: int) -> Iterator[Figure]:
@@ -105,4 +104,5 @@ def scaling_figures(seed: int) -> Iterator[Figure]:
     yield from _tour("250 obstacles", crowd(arm, 250, random), 0, None, random)
     yield from _tour("400,000 points", usual, POINTS, "<= 10", random)
     yield from _tour("4,000,000 points", usual, 10 * POINTS, None, random)
-    yield from _live(arm, usual, random)
+    yield from _live(arm, usual, POINTS, CLOUD_PERIOD, random)
+    yield from _live(arm, usual, 5 * POINTS, 2 * CLOUD_PERIOD, random)

@@ -73,7 +73,12 @@
   <!-- XML cannot test an exit status: ros2 launch ends with any of these nodes, surehand launch only on bad input. -->
   <group unless="$(equals $(var nodes) planning)">
     <node pkg="surehand_ros" exec="driver" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
-    <node pkg="surehand_ros" exec="state_estimator" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
+    <group>
+      <!-- glibc would map fresh pages for each large point cloud, and touching them holds up several ticks. -->
+      <set_env name="MALLOC_MMAP_MAX_" value="0"/>
+      <set_env name="MALLOC_TRIM_THRESHOLD_" value="536870912"/>
+      <node pkg="surehand_ros" exec="state_estimator" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
+    </group>
     <node pkg="surehand_ros" exec="safety_gate" namespace="$(var namespace)" output="screen" on_exit="shutdown"/>
   </group>
   <group unless="$(equals $(var nodes) control)">

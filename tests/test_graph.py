@@ -1,6 +1,7 @@
 """The five nodes on PyBullet, through real DDS."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -208,6 +209,15 @@ def test_a_full_size_cloud_is_an_obstacle_and_its_silence_stops_the_arm(stack, a
     client.wait(lambda: client.verdict.reason == "stale_scene")
     with pytest.raises(SurehandError, match="'cloud' is silent"):
         client.move_to(joints=SWUNG)
+
+    logged = stack.log.count("stale_scene:")
+    stack.graph.send_signal("world_model", signal.SIGSTOP)
+    client.wait(lambda: client.verdict.reason == "stale")
+    stack.graph.send_signal("world_model", signal.SIGCONT)
+    client.wait(lambda: client.verdict.reason == "stale_scene")
+    stack.ticks(3)
+    assert stack.log.count("stale_scene:") == logged > 0, "a late tick must not make a lasting cause look new"
+
     client.update_scene(drop_cloud=True)
     client.move_to(joints=np.add(READY, 0.05))
 

@@ -49,6 +49,10 @@ def test_every_node_gets_the_same_arguments_and_environment():
         assert process.env["OMP_NUM_THREADS"] == "1"
 
 
+def test_only_the_node_that_takes_clouds_keeps_its_freed_memory():
+    assert [each.name for each in processes("sim") if "MALLOC_MMAP_MAX_" in each.env] == ["state_estimator"]
+
+
 @pytest.mark.parametrize("text", ["1.0", "no", "[a]", 'Bob\'s "big" scene #2: é.yaml', "$(var robot)", "a:=b\\n"])
 def test_text_stays_text(text, monkeypatch):
     assert parameters(processes("sim", f"scene:={text}")[0], monkeypatch)["scene"] == text

@@ -70,8 +70,7 @@ def quantised(dynamics: Dynamics) -> Dynamics:
             scale, rescale, half = 2.0**bits, bits.view(np.float32), 2**bits // 2  # adding half makes a shift round
         whole, whole_bias = _rounded(weight * scale[:, None]), np.rint(bias * ONE * scale + half)
         pairs = np.stack([whole[:, 0::2], whole[:, 1::2]], axis=-1).view(np.float32)[..., 0]
-        rows = np.hstack([whole_bias.astype(np.int32).view(np.float32)[:, None], rescale[:, None], pairs])
-        parts.append(rows.reshape(*rows.shape[:2], -1, TILE).swapaxes(1, 2).reshape(len(rows), -1))
+        parts.append(tiled(np.hstack([rescale[:, None], pairs]), whole_bias.astype(np.int32).view(np.float32)))
     return dynamics._replace(pairs=np.hstack(parts))
 
 
