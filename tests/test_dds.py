@@ -39,3 +39,9 @@ def test_a_users_own_choice_stands_and_keeps_its_discovery_range(monkeypatch, ch
     before = dict(os.environ)
     with dds.without_shared_memory():
         assert dict(os.environ) == before
+
+
+def test_direct_delivery_goes_off_beside_a_profile_in_the_folder():
+    Path("DEFAULT_FASTRTPS_PROFILES.xml").write_text("<dds/>")
+    with dds.without_direct_delivery():
+        assert dds.NO_DIRECT_DELIVERY in Path(os.environ[dds.PROFILE_FILE]).read_text()

@@ -40,6 +40,8 @@ def without_direct_delivery() -> AbstractContextManager[None]:
 def without_shared_memory() -> AbstractContextManager[None]:
     """Around `rclpy.init` and the making of a node. The first message to a newcomer through shared memory often
     sleeps for 333 ms in a check of its port, and holds up all that the process publishes."""
+    if Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():  # it is read after ours, and its participant would win
+        return nullcontext()
     if os.environ.get(DISCOVERY_RANGE) == "LOCALHOST":  # for that range, ROS adds shared memory to any profile
         return _profile(ONLY_LOOPBACK, **{DISCOVERY_RANGE: "SYSTEM_DEFAULT"})
     if os.environ.get("FASTDDS_BUILTIN_TRANSPORTS"):  # the user's other nodes may speak nothing else
@@ -49,9 +51,8 @@ def without_shared_memory() -> AbstractContextManager[None]:
 
 @contextmanager
 def _profile(content: str, **variables: str) -> Iterator[None]:
-    """A user's own profile, or another middleware, is left as it is."""
-    has_own = os.environ.get(PROFILE_FILE) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
-    if has_own or not get_rmw_implementation_identifier().startswith("rmw_fastrtps"):
+    """A profile that the user names, or another middleware, is left as it is."""
+    if os.environ.get(PROFILE_FILE) or not get_rmw_implementation_identifier().startswith("rmw_fastrtps"):
         yield
         return
     with tempfile.NamedTemporaryFile("w", suffix=".xml") as file:
