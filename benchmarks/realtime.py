@@ -125,11 +125,13 @@ def _watched(options: Namespace, missed_unwatched: int) -> Iterator[Figure]:
         stack.client.wait(lambda: heard, topics.MARKERS)
         viewer = [psutil.Process(stack.graph.running["viewer"].pid)]
         before, spent, began = driver_ticks(stack), cpu_seconds(viewer), time.monotonic()
+        stolen = stolen_seconds()
         reached = list(moves(stack, options))
         duration = time.monotonic() - began
         load, drawings = (cpu_seconds(viewer) - spent) / duration, sum(moment > began for moment in heard)
-        missed, commanded = driver_ticks(stack) - before
+        (missed, commanded), stolen = driver_ticks(stack) - before, stolen_seconds() - stolen
     yield figure(f"while drawing: ticks missed of {missed + commanded}", missed, "ticks", f"<= {missed_unwatched}")
+    yield figure("while drawing: time that the host took from the cores", stolen, "s")
     yield figure(f"while drawing: goals reached of {len(reached)}", 100 * np.mean(reached), "%")
     yield figure("while drawing: drawings heard", drawings / duration, "Hz")
     yield figure("while drawing: load of the viewer", load, "cores")

@@ -1,7 +1,6 @@
 """`surehand learn --live`: learns on a running stack, as its outside policy. Training stays in this process."""
 
 import json
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +21,7 @@ from surehand.scene.tasks import load_scene
 from surehand_ros import topics
 from surehand_ros.client import Client, checked
 from surehand_ros.commission import LiveStack, as_policy, exit_status, running_settings
-from surehand_ros.stage import WORKER_NICENESS
+from surehand_ros.priority import give_way
 
 # The gate must hold the new calibration before the first forecast of the new model reaches it.
 SWAP_ORDER = ("safety_gate", "planner", "world_model")
@@ -59,7 +58,7 @@ def run(client: Client, lesson: Lesson, say: Say) -> bool:
 
 def run_lesson(learner: Callable[[Client, Any, Say], bool], kind: type, lesson: str, namespace: str) -> int:
     """The exit status of learning a lesson, which is given as the JSON of its fields."""
-    os.nice(WORKER_NICENESS)
+    give_way()
     torch.set_num_threads(1)
     options, say = json.loads(lesson), partial(print, file=sys.stderr, flush=True)
     return exit_status(lambda client: learner(client, kind(**options | {"out": Path(options["out"])}), say), namespace)

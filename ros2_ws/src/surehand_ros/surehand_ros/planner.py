@@ -23,9 +23,10 @@ from surehand_ros.frames import Frames
 from surehand_ros.intents import intent_message
 from surehand_ros.planner_requests import Requests
 from surehand_ros.planner_streams import Streams
+from surehand_ros.priority import workers
 from surehand_ros.requests import answering
 from surehand_ros.scene_messages import read_voxels
-from surehand_ros.stage import Stage, run, workers
+from surehand_ros.stage import Stage, run
 
 LIVE_PARAMETERS = (
     "planner.weights.",

@@ -13,8 +13,9 @@ from surehand.planning.moves import Move
 from surehand.planning.planner import Planner
 from surehand.planning.references import Timetable
 from surehand_ros.frames import Frames
+from surehand_ros.priority import workers
 from surehand_ros.requests import answering, read_goal, read_state, read_trajectory, trajectory
-from surehand_ros.stage import Stage, workers
+from surehand_ros.stage import Stage
 from surehand_ros.wire import to_message
 
 LONGEST = 1e300  # s; any more cannot be counted in ticks

@@ -9,6 +9,7 @@ import rclpy
 from surehand.errors import BAD_INPUT
 from surehand.paths import SHARE
 from surehand.settings import Settings
+from surehand_ros.priority import give_way
 
 LAYOUT = SHARE / "config" / "rviz" / "surehand.rviz"
 MISSING = (
@@ -26,4 +27,5 @@ def main() -> int:
     robot, namespace = node.declare_parameter("robot", Settings().robot).value, node.get_namespace()
     node.destroy_node()
     rclpy.shutdown()
+    give_way()
     os.execv(program, [program, "-d", str(LAYOUT), "-f", f"{robot}_link0", "--ros-args", "-r", f"__ns:={namespace}"])

@@ -1,7 +1,6 @@
 """What the five nodes share: settings, typed topics, diagnostics, and a loop that ends cleanly."""
 
 import inspect
-import os
 import signal
 import sys
 import time
@@ -32,19 +31,14 @@ from surehand_ros.dds import without_shared_memory
 from surehand_ros.executor import EachTick, TickExecutor
 from surehand_ros.health import Health
 from surehand_ros.parameters import declare_settings
+from surehand_ros.priority import workers
 from surehand_ros.requests import answering
 from surehand_ros.wire import message_type, to_message
 
 Record = TypeVar("Record")
 
-WORKER_NICENESS = 10
 FEEDBACK_PERIOD, REPORT_PERIOD = 0.1, 1.0  # s
 SWITCH_INTERVAL = 0.0002  # s for which a worker thread may keep the tick waiting for the interpreter
-
-
-def workers(count: int = 1) -> futures.ThreadPoolExecutor:
-    """Threads that give way to the ticks."""
-    return futures.ThreadPoolExecutor(count, initializer=lambda: os.nice(WORKER_NICENESS))
 
 
 class Stage(Node):
@@ -59,7 +53,7 @@ class Stage(Node):
         self.waiting = ReentrantCallbackGroup()  # for callbacks that await, which would hold up the default group
         self.chores = Chores(patience=2 * self.settings.period)
         self.chores.add(self._report, REPORT_PERIOD, time.monotonic())
-        self._served = self.health.newest
+        self._progress: object = None
 
     def is_live(self, parameter: str) -> bool:
         """Whether a parameter may change while the node runs."""
@@ -73,6 +67,10 @@ class Stage(Node):
         """Called between callbacks. Returns how long, in s, the node may sleep before the next call."""
         return self.settings.period
 
+    def progress(self) -> object:
+        """Changes when the node has done its part of a tick, which is when it has most time to spare."""
+        return self.health.newest
+
     def close(self) -> None:
         """Called once the node has been told to end."""
 
@@ -85,13 +83,13 @@ class Stage(Node):
 
         return publish
 
-    def subscribe(self, kind: type[Record], topic: str, callback: Callable[[Record], None], qos: QoSProfile) -> None:
+    def subscribe(self, kind: type[Record], topic: str, callback: Callable[[Record], None], qos: QoSProfile) -> Any:
         def receive(data: bytes) -> None:
             callback(from_message(kind, types.deserialize_cdr(data, name)))
 
         types, name = typestore(), f"surehand_msgs/msg/{kind.__name__}"  # rosbags unpacks faster than rclpy
         types.get_msgdef(name)  # makes the reader before the first tick
-        self.create_subscription(message_type(kind), topic, receive, qos, callback_group=EachTick(), raw=True)
+        return self.create_subscription(message_type(kind), topic, receive, qos, callback_group=EachTick(), raw=True)
 
     def on_world(self, topic: str, prepare: Callable[[World], Record], take: Callable[[Record], None]) -> None:
         """Follow a scene topic. Parsing and `prepare` run off the tick."""
@@ -162,9 +160,8 @@ class Stage(Node):
 
     def spin_once(self) -> None:
         sleep, now = self.poll(time.monotonic()), time.monotonic()
-        # A node has most time to spare when it has just done its part of a tick.
-        self.chores.run(now, at_leisure=self.health.newest != self._served)
-        self._served = self.health.newest
+        self.chores.run(now, at_leisure=self.progress() != self._progress)
+        self._progress = self.progress()
         for wait in [wait for wait in self._waits if wait[0]()]:
             self._waits.remove(wait)
             wait[1].set_result(None)

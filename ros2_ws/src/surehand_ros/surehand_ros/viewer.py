@@ -2,7 +2,6 @@
 
 from visualization_msgs.msg import MarkerArray
 
-from surehand.messages import DRAWING_PERIOD
 from surehand_ros import topics
 from surehand_ros.goal_marker import GoalMarker
 from surehand_ros.markers import Markers
@@ -16,9 +15,8 @@ class ViewerNode(Watcher):
         self._publisher = self.create_publisher(MarkerArray, topics.MARKERS, topics.PUBLISHED)
         self._markers = Markers(self.arm.base_frame)
         self._goal = GoalMarker(self)
-        self.create_timer(DRAWING_PERIOD, self._draw)
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
         watched = self._publisher.get_subscription_count() > 0
         self.listen(watched)
         if watched and (drawing := self.drawing()):

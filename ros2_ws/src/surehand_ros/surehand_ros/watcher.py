@@ -1,13 +1,11 @@
 """A node that follows the stack for an artist. It gives way to the stages, and listens only while asked to."""
 
-import os
 import time
 from typing import Any
 
 from surehand_msgs import msg
 
-from surehand.messages import ArmState, Forecast, Intent, Verdict
-from surehand.recording.records import from_message
+from surehand.messages import DRAWING_PERIOD, ArmState, Forecast, Intent, Verdict
 from surehand.scene.world import World
 from surehand.viewing.artist import Artist
 from surehand.viewing.shapes import Drawing
@@ -15,8 +13,9 @@ from surehand_ros import topics
 from surehand_ros.executor import EachTick
 from surehand_ros.health import Health
 from surehand_ros.intents import read_intent
+from surehand_ros.priority import give_way
 from surehand_ros.scene_messages import read_voxels
-from surehand_ros.stage import WORKER_NICENESS, Stage
+from surehand_ros.stage import Stage
 
 KEPT_TICKS = 20
 SILENCE = 1.0  # s
@@ -25,32 +24,38 @@ SILENCE = 1.0  # s
 class Watcher(Stage):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        os.nice(WORKER_NICENESS)
+        give_way()
         self.health = Health(self.get_fully_qualified_name(), self.arm.name, rate=0.0)  # it owes no tick
         self.artist = Artist(self.arm)
         self._listening: list[Any] = []
-        self._states: dict[int, msg.ArmState] = {}
-        self._forecasts: dict[int, msg.Forecast] = {}
-        self._verdicts: list[msg.Verdict] = []
+        self._states: dict[int, ArmState] = {}
+        self._forecasts: dict[int, Forecast] = {}
+        self._verdicts: list[Verdict] = []
         self._heard = self._intended = 0.0
+        self.chores.add(self.draw, DRAWING_PERIOD, time.monotonic())
+
+    def draw(self) -> None:
+        """Called just after a verdict if there are any, so in the gap before the next tick."""
+        raise NotImplementedError
+
+    def progress(self) -> float:
+        return self._heard
 
     def listen(self, wanted: bool) -> None:
         """With no subscription here, the stages send and prepare nothing for it."""
         if wanted and not self._listening:
-            inputs = [
-                (msg.ArmState, topics.STATE, lambda each: _keep(self._states, each.tick, each), topics.EVERY),
-                (
-                    msg.Forecast,
-                    topics.FORECAST,
-                    lambda each: _keep(self._forecasts, each.proposal.tick, each),
-                    topics.EVERY,
-                ),
-                (msg.Verdict, topics.VERDICT, self._on_verdict, topics.EVERY),
+            ticking = [
+                (ArmState, topics.STATE, lambda each: _keep(self._states, each.tick, each)),
+                (Forecast, topics.FORECAST, lambda each: _keep(self._forecasts, each.proposal.tick, each)),
+                (Verdict, topics.VERDICT, self._on_verdict),
+            ]
+            others = [
                 (msg.Intent, topics.INTENT, self._on_intent, topics.NEWEST),
                 (msg.Scene, topics.SCENE, self._on_scene, topics.LATCHED),
                 (msg.Voxels, topics.VOXELS, self._on_voxels, topics.LATCHED),
             ]
-            self._listening = [self.create_subscription(*each, callback_group=EachTick()) for each in inputs]
+            self._listening = [self.subscribe(*each, topics.EVERY) for each in ticking]
+            self._listening += [self.create_subscription(*each, callback_group=EachTick()) for each in others]
         while self._listening and not wanted:
             self.destroy_subscription(self._listening.pop())
 
@@ -59,18 +64,13 @@ class Watcher(Stage):
         verdicts, self._verdicts = self._verdicts, []
         for verdict in verdicts:
             if (state := self._states.get(verdict.tick)) and state.session == verdict.session:
-                forecast = self._forecasts.get(verdict.tick)
-                self.artist.hear(
-                    from_message(ArmState, state),
-                    from_message(Verdict, verdict),
-                    from_message(Forecast, forecast) if forecast else None,
-                )
+                self.artist.hear(state, verdict, self._forecasts.get(verdict.tick))
         if time.monotonic() - self._intended > SILENCE:
             self.artist.intent = Intent()
         return self.artist.draw(silent=time.monotonic() - self._heard > SILENCE)
 
-    def _on_verdict(self, message: msg.Verdict) -> None:
-        self._verdicts.append(message)
+    def _on_verdict(self, verdict: Verdict) -> None:
+        self._verdicts.append(verdict)
         self._heard = time.monotonic()
 
     def _on_intent(self, message: msg.Intent) -> None:

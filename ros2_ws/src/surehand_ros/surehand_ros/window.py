@@ -2,7 +2,6 @@
 
 import signal
 
-from surehand.messages import DRAWING_PERIOD
 from surehand.viewing.window import Window
 from surehand_ros.stage import run
 from surehand_ros.watcher import Watcher
@@ -13,9 +12,8 @@ class WindowNode(Watcher):
         super().__init__("window")
         self._window = Window(self.arm)
         self.listen(True)
-        self.create_timer(DRAWING_PERIOD, self._draw)
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
         if (drawing := self.drawing()) and not self._window.show(drawing):
             signal.raise_signal(signal.SIGTERM)
 
