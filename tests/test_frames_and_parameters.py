@@ -20,6 +20,7 @@ from surehand.scene.world import World
 from surehand.settings import Settings, flatten
 from surehand_ros import topics
 from surehand_ros.client import box, pose
+from surehand_ros.planner import PlannerNode
 
 needs_tf = pytest.mark.skipif(not find_spec("tf2_ros"), reason="tf2_ros comes only with a full ROS 2")
 
@@ -169,3 +170,10 @@ def test_a_misspelt_parameter_ends_a_node_with_the_nearest_name(stack):
     command = [*stack.graph.processes["state_estimator"].argv, "-p", "gate.margn:=0.01"]
     result = subprocess.run(command, env=stack.environment, capture_output=True, text=True, timeout=120)
     assert result.returncode == 2 and "did you mean 'gate.margin'" in result.stderr
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_size_of_the_search_is_live_only_on_the_cpu(device):
+    live = {name for name, _, _ in flatten(Settings()) if PlannerNode.is_live(name, Settings(device=device))}
+    assert {"planner.weights.pose", "planner.iterations"} <= live
+    assert ("planner.samples" in live) == ("planner.horizon" in live) == (device == "cpu")

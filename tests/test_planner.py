@@ -15,6 +15,7 @@ from surehand.messages import ArmState
 from surehand.models.store import load_model
 from surehand.paths import SHARE
 from surehand.planning import policies
+from surehand.planning.device import Device
 from surehand.planning.guide import Guide, Halt
 from surehand.planning.query import Query
 from surehand.robot.arm import Arm
@@ -365,6 +366,21 @@ def test_a_tick_waits_for_its_search_again_once_one_has_beaten_the_route():
         stack.run(20)
         assert (True, False) in searches and move.outcome is None
         assert [late for late, _ in searches[1:]] == [confirms for _, confirms in searches[:-1]]
+
+
+def test_no_search_uses_its_device_for_the_first_time_in_a_tick(monkeypatch):
+    """That is when a GPU compiles and records."""
+    used, cost = set(), Device.cost
+    monkeypatch.setattr(Device, "cost", lambda device, objective: used.add(device) or cost(device, objective))
+    with Watched() as stack:
+        planner = stack.planner
+        for angle in (0.1, -0.1):
+            ready = set(used)
+            planner.pilot.search.tune(stack.arm.settings.override({"planner.iterations": 2}).planner)
+            planner.query.plan(BESIDE, ArmState.at_rest(np.array(READY)), planner.space)
+            stack.reaches(Goal(joints=(angle, *READY[1:])))
+            assert used == ready
+            planner.pilot, planner.query = planner.prepare(load_model(stack.arm))
 
 
 def test_an_object_is_picked_and_placed():

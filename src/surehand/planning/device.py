@@ -14,7 +14,7 @@ from surehand.planning.optimizers import CostFunction
 
 
 class Device:
-    """Puts one search's inputs on "cpu" or "cuda". Its objectives must all share their `Rollouts`."""
+    """Puts one search's inputs on "cpu" or "cuda". Its objectives must all share their model and its particles."""
 
     def __init__(self, name: str) -> None:
         if name == "cuda":
@@ -29,10 +29,13 @@ class Device:
         return torch.from_numpy(array.astype(np.float32)).to(self.name)
 
     def cost(self, objective: Objective) -> CostFunction:
-        """The objective for batches on the device, until the next call. On a GPU the first call compiles."""
+        """The objective for batches on the device, until the next call.
+
+        On a GPU, the first call compiles and records the kernels, as does one with other samples or steps.
+        """
         if self.name == "cpu":
             return objective
-        if self._mirror is None:
+        if self._mirror is None or self._mirror.rollouts.states.shape != objective.rollouts.states.shape:
             from surehand.planning.cuda_objective import CudaObjective
 
             self._mirror = CudaObjective(objective)

@@ -23,7 +23,7 @@ from surehand.planning.query import Query
 from surehand.planning.references import Course, Timetable
 from surehand.planning.streams import STREAM_TOLERANCES, PoseStream
 from surehand.planning.timetables import checked_table
-from surehand.planning.warm_up import warm_up
+from surehand.planning.warm_up import warm_search, warm_up
 from surehand.robot.arm import Arm
 from surehand.safety.space import FreeSpace
 from surehand.scene.goals import Goal
@@ -54,10 +54,9 @@ class Planner:
         self.state: ArmState | None = None
         self.verdict: Verdict | None = None
         self.space = FreeSpace(arm, scene, settings.commission)
-        self.query = Query(self.space, model)  # one other thread may use it
         self.object_models = load_object_models(settings)
         self._arm, self._executor = arm, executor or AtOnce()
-        self.pilot = Pilot(self.space, model, self._executor)
+        self.pilot, self.query = self.prepare(model)  # one other thread may use the query
         self._agenda = Agenda()
         self._armed = settings.backend == "pybullet"
         self._switching = False
@@ -69,7 +68,11 @@ class Planner:
 
     def prepare(self, model: WorldModel) -> tuple[Pilot, Query]:
         """The slow half of a change of model. Any thread may call it; then assign `pilot` and `query` between ticks."""
-        return Pilot(self.space, model, self._executor), Query(self.space, model)
+        space = self.space
+        pilot, query = Pilot(space, model, self._executor), Query(space, model)
+        warm_search(pilot.search, space)
+        warm_search(query.search, space)
+        return pilot, query
 
     @property
     def active(self) -> Move | None:

@@ -55,15 +55,15 @@ class Search:
     def __init__(self, space: FreeSpace, model: WorldModel) -> None:
         self._arm, self._model = space.arm, model
         self._spheres = SphereModel(space)
-        self._random = np.random.default_rng(space.arm.settings.seed)
+        self._device = Device(space.arm.settings.device)
         self._custom_cost = load_cost(space.arm.settings.planner.cost)
         self.tune(space.arm.settings.planner)
 
     def tune(self, search: SearchSettings) -> None:
-        """Take other weights or another budget."""
+        """Start afresh, with other weights or another budget."""
         settings, model = self._arm.settings, self._model
         self._steps, self._samples = settings.ticks(search.horizon), padded(search.samples)
-        self._device = Device(settings.device)
+        self._random = np.random.default_rng(settings.seed)
         self._optimizer = Optimizer(
             search.optimizer, self._steps, self._samples, search.iterations, settings.seed, settings.device
         )

@@ -20,6 +20,13 @@ from surehand.safety.space import FreeSpace
 from surehand.scene.goals import Goal
 
 
+def warm_search(search: Search, space: FreeSpace) -> None:
+    """On a GPU, every search records kernels of its own. It is left as new."""
+    arm, here = space.arm, np.array(space.arm.settings.start)
+    search.plan(ArmState.at_rest(here), Timetable(np.array([here, here]), verified=True), space, arm.speed_cap())
+    search.tune(arm.settings.planner)
+
+
 def warm_up(space: FreeSpace, model: WorldModel) -> None:
     arm, guide, packed, room = space.arm, Guide(space), space.packed, tube.NO_ROOM
     state, goal, cap = ArmState.at_rest(np.array(arm.settings.start)), Goal(position=(0.4, 0, 0.4)), arm.speed_cap()

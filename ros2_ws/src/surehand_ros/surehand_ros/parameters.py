@@ -15,14 +15,14 @@ from surehand.settings import Settings, flatten
 ROS_OWN = ("use_sim_time", "start_type_description_service")
 
 
-def declare_settings(node: Node, is_live: Callable[[str], bool]) -> Settings:
+def declare_settings(node: Node, is_live: Callable[[str, Settings], bool]) -> Settings:
     """Check the node's overrides, and declare every setting. Those that are not live are read-only."""
     given = {name: each.value for name, each in node.get_parameters_by_prefix("").items() if name not in ROS_OWN}
     settings = Settings().override(given)
     for name in given:
         node.undeclare_parameter(name)
     declarations = [
-        (name, list(value) if isinstance(value, tuple) else value, _describe(value, field, is_live(name)))
+        (name, list(value) if isinstance(value, tuple) else value, _describe(value, field, is_live(name, settings)))
         for name, value, field in flatten(settings)
     ]
     node.declare_parameters("", declarations, ignore_override=True)

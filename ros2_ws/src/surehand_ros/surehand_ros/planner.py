@@ -18,6 +18,7 @@ from surehand.planning.planner import Planner
 from surehand.runtime.swap import load_calibrated
 from surehand.scene.layout import Layout, cloud_shapes
 from surehand.scene.tasks import load_scene
+from surehand.settings import Settings
 from surehand_ros import topics
 from surehand_ros.frames import Frames
 from surehand_ros.intents import intent_message
@@ -28,14 +29,8 @@ from surehand_ros.requests import answering
 from surehand_ros.scene_messages import read_voxels
 from surehand_ros.stage import Stage, run
 
-LIVE_PARAMETERS = (
-    "planner.weights.",
-    "planner.samples",
-    "planner.iterations",
-    "planner.optimizer",
-    "planner.horizon",
-    "planner.bonus",
-)
+LIVE_PARAMETERS = ("planner.weights.", "planner.iterations", "planner.optimizer", "planner.bonus")
+LIVE_ON_CPU = ("planner.samples", "planner.horizon")  # a GPU would compile and record its kernels in a tick
 
 
 class PlannerNode(Stage):
@@ -56,8 +51,9 @@ class PlannerNode(Stage):
         self.create_service(LoadModel, "planner/load_model", self._on_load_model, callback_group=self.waiting)
         self.add_on_set_parameters_callback(self._on_parameters)
 
-    def is_live(self, parameter: str) -> bool:
-        return parameter.startswith(LIVE_PARAMETERS)
+    @staticmethod
+    def is_live(parameter: str, settings: Settings) -> bool:
+        return parameter.startswith(LIVE_PARAMETERS) or (parameter in LIVE_ON_CPU and settings.device == "cpu")
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
@@ -67,6 +63,8 @@ class PlannerNode(Stage):
         self._planner.pilot.search.tune(self.settings.planner)
         if self._requests:
             self._requests.query_worker.submit(self._planner.query.search.tune, self.settings.planner)
+        else:
+            self._planner.query.search.tune(self.settings.planner)
         return SetParametersResult(successful=True)
 
     async def _on_load_model(self, request: LoadModel.Request, response: LoadModel.Response) -> Any:

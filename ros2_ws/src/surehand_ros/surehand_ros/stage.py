@@ -25,6 +25,7 @@ from surehand.recording.records import from_message
 from surehand.robot.arm import Arm
 from surehand.runtime.collector import collect_briefly
 from surehand.scene.world import World
+from surehand.settings import Settings
 from surehand_ros import topics
 from surehand_ros.chores import Chores
 from surehand_ros.dds import without_shared_memory
@@ -55,7 +56,8 @@ class Stage(Node):
         self.chores.add(self._report, REPORT_PERIOD, time.monotonic())
         self._progress: object = None
 
-    def is_live(self, parameter: str) -> bool:
+    @staticmethod
+    def is_live(parameter: str, settings: Settings) -> bool:
         """Whether a parameter may change while the node runs."""
         return False
 
