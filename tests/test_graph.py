@@ -120,6 +120,36 @@ def test_a_plan_does_not_disturb_a_move_which_is_preempted_and_canceled(stack):
     assert np.abs(stack.ticks(1)[0].velocity).max() < 0.01
 
 
+def assert_stops_short(stack):
+    stack.ticks(10)  # in which a move that was left to run would get under way
+    stack.wait_for_rest()
+    assert stack.stays_still() and stack.position[0] < SWUNG[0] - 0.5
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_a_call_that_is_left_by_an_exception_cancels_its_move(stack, error):
+    errors = [error]
+
+    def fail_once(_):
+        if errors:
+            raise errors.pop()
+
+    with pytest.raises(error):
+        stack.client.move_to(joints=SWUNG, speed_scale=0.2, on_feedback=fail_once)
+    assert_stops_short(stack)
+
+
+def test_ctrl_c_cancels_a_goal_that_is_not_accepted_yet(stack, monkeypatch):
+    def interrupted(condition, what):
+        if not condition():
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(stack.client, "wait", interrupted)
+        stack.client.move_to(joints=SWUNG, speed_scale=0.2)
+    assert_stops_short(stack)
+
+
 def test_the_model_predicts(stack):
     actions = JointTrajectory(joint_names=NAMES, points=[JointTrajectoryPoint(velocities=[0.1, *[0.0] * 6])] * 50)
     answer = stack.client.call(

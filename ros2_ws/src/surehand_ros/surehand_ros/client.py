@@ -3,7 +3,8 @@
 import os
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self
 
@@ -29,6 +30,7 @@ from surehand_ros.newest import Newest
 
 Numbers = Sequence[float]
 
+CANCEL_TIME = 0.3  # s for a goal to be accepted, and for its cancel to get out
 SETTLING_PERIOD, SETTLING_LOOKS = 0.1, 20  # s for which the graph must stand still, and the most looks at it
 
 
@@ -170,19 +172,26 @@ class Client:
 
         self.wait(self._action(kind, name).server_is_ready, name)
         future = self._action(kind, name).send_goal_async(kind.Goal(**fields), feedback)
-        self.wait(future.done, name)
+        with self._on_failure(lambda: future.add_done_callback(lambda sent: sent.result().cancel_goal_async())):
+            self.wait(future.done, name)
         return future.result()
 
     def finish(self, handle: Any) -> Any:
-        """Wait for a goal's result, whatever that says. Ctrl-C cancels the goal."""
+        """Wait for a goal's result, whatever that says. Ctrl-C, or any other exception, cancels the goal."""
         future = handle.get_result_async()
-        try:
+        with self._on_failure(handle.cancel_goal_async):
             self.wait(future.done, "the goal's result")
-        except KeyboardInterrupt:
-            handle.cancel_goal_async()
-            self.sleep(0.1)
-            raise
         return future.result().result
+
+    @contextmanager
+    def _on_failure(self, cancel: Callable[[], Any]) -> Iterator[None]:
+        """A goal that nobody waits for any more must not go on moving the arm."""
+        try:
+            yield
+        except BaseException:
+            cancel()
+            self.sleep(CANCEL_TIME)
+            raise
 
     def goal(
         self,
