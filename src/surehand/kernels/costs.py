@@ -195,12 +195,12 @@ def make_feasible(actions: Floats, ramp: Floats, speed_cap: Floats, largest_chan
     """Scale (steps, 7, samples) actions in place, keeping their direction, to a speed cap and then to a
     largest change from the one before, which at first is `ramp`."""
     previous = scratch((JOINTS, WIDTH), np.float32)
-    for sample in range(0, actions.shape[2], WIDTH):
-        for joint in range(JOINTS):
-            store(previous, (joint, 0), ramp[joint])
-        for step in range(len(actions)):
-            overspeed = overstep = like(load(previous, (0, 0)), 1.0)
+    for step in range(len(actions)):  # outermost, as a step must wait for the one before
+        for sample in range(0, actions.shape[2], WIDTH):
+            overspeed = overstep = one = like(load(actions, (step, 0, sample)), 1.0)
             for joint in range(JOINTS):
+                before = load(actions, (step - 1, joint, sample)) if step else like(one, ramp[joint])
+                store(previous, (joint, 0), before)
                 overspeed = larger(overspeed, abs(load(actions, (step, joint, sample))) * (1 / speed_cap[joint]))
             slowed = 1.0 / overspeed
             for joint in range(JOINTS):
@@ -211,4 +211,3 @@ def make_feasible(actions: Floats, ramp: Floats, speed_cap: Floats, largest_chan
                 before = load(previous, (joint, 0))
                 action = before + (load(actions, (step, joint, sample)) * slowed - before) * eased
                 store(actions, (step, joint, sample), action)
-                store(previous, (joint, 0), action)

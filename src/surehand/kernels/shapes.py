@@ -29,6 +29,13 @@ def first_link_stopped(kind: int) -> int:
 
 
 @inline
+def box_distance(half: Vector, point: Vector) -> Real:
+    """The signed distance from a box's surface, m, of a point in its own frame."""
+    a, b, c = abs(point[0]) - half[0], abs(point[1]) - half[1], abs(point[2]) - half[2]
+    return length((larger(0.0, a), larger(0.0, b), larger(0.0, c))) + smaller(0.0, larger(larger(a, b), c))
+
+
+@inline
 def point_distance(obstacles: Any, index: int, point: Vector) -> Real:
     """The signed distance from an obstacle's surface, m. Beyond a triangle's corners it is a lower bound."""
     frame, half, kind = frame_at(obstacles, index), half_extents(obstacles, index), kind_of(obstacles, index)
@@ -44,9 +51,7 @@ def point_distance(obstacles: Any, index: int, point: Vector) -> Real:
         beyond_right = (right * (y + half[1]) + rise * (x - half[0])) / sqrt(rise * rise + right * right)
         beyond = larger(larger(beyond_left, beyond_right), larger(abs(y) - half[1], abs(x) - half[0]))
         return length((larger(0.0, beyond), 0.0, z))
-    c = abs(z) - half[2]
     if kind == CYLINDER:
-        a = sqrt(x * x + y * y) - half[0]
+        a, c = sqrt(x * x + y * y) - half[0], abs(z) - half[2]
         return length((larger(0.0, a), 0.0, larger(0.0, c))) + smaller(0.0, larger(a, c))
-    a, b = abs(x) - half[0], abs(y) - half[1]
-    return length((larger(0.0, a), larger(0.0, b), larger(0.0, c))) + smaller(0.0, larger(larger(a, b), c))
+    return box_distance(half, (x, y, z))

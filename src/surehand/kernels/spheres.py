@@ -17,7 +17,7 @@ from surehand.kernels.frames import (
     vector_at,
 )
 from surehand.kernels.lanes import WIDTH, Floats, Real, any_below, larger, like, load, sincos, smaller, store
-from surehand.kernels.shapes import BOX, first_link_stopped, half_extents, kind_of, point_distance
+from surehand.kernels.shapes import BOX, box_distance, first_link_stopped, half_extents, kind_of, point_distance
 from surehand.messages import JOINTS
 
 SHOULDER_LINKS, FOREARM_LINK = 3, 5  # the links before the first can meet those from the second on
@@ -130,11 +130,12 @@ def place_links(spheres: Spheres, q: Floats, sample: int, frames: Floats, centre
 
 @inline
 def _place_spheres(spheres: Spheres, frames: Floats, link: int, centres: Floats) -> None:
-    for i in range(3):
-        axes = load(frames, (4 * link, i, 0)), load(frames, (4 * link + 1, i, 0)), load(frames, (4 * link + 2, i, 0))
-        origin = load(frames, (4 * link + 3, i, 0))
-        for sphere in _inside(spheres, link):
-            store(centres, (sphere, i, 0), _along(origin, axes, vector_at(spheres.centres, sphere)))
+    x, y, z, origin = _frame(frames, link)
+    for sphere in _inside(spheres, link):
+        centre = vector_at(spheres.centres, sphere)
+        store(centres, (sphere, 0, 0), _along(origin[0], (x[0], y[0], z[0]), centre))
+        store(centres, (sphere, 1, 0), _along(origin[1], (x[1], y[1], z[1]), centre))
+        store(centres, (sphere, 2, 0), _along(origin[2], (x[2], y[2], z[2]), centre))
 
 
 @inline
@@ -163,6 +164,20 @@ def _refresh_list(obstacles: Floats, placed: Placed, link: int, centre: Vector, 
 
 
 @inline
+def _deeper(depth: Real, spheres: Spheres, centres: Floats, link: int, obstacles: Floats, obstacle: int) -> Real:
+    """Add the depths of a link's spheres in an obstacle. A box has a loop with no branch on the kind."""
+    if kind_of(obstacles, obstacle) == BOX:
+        frame, half = frame_at(obstacles, obstacle), half_extents(obstacles, obstacle)
+        for sphere in _inside(spheres, link):
+            gap = box_distance(half, unrotate(frame, minus(_get(centres, sphere), frame[3])))
+            depth += larger(0.0, spheres.radii[sphere] - gap)
+    else:
+        for sphere in _inside(spheres, link):
+            depth += larger(0.0, spheres.radii[sphere] - point_distance(obstacles, obstacle, _get(centres, sphere)))
+    return depth
+
+
+@inline
 def obstacle_depth(spheres: Spheres, obstacles: Floats, placed: Placed) -> Real:
     """How deep the spheres reach into at most MAX_OBSTACLES obstacles, summed, m."""
     touched, counts = scratch((LINKS, MAX_OBSTACLES), np.uint8), scratch((LINKS,), np.uint8)
@@ -180,9 +195,7 @@ def obstacle_depth(spheres: Spheres, obstacles: Floats, placed: Placed) -> Real:
         if counts[link]:
             _place_spheres(spheres, placed.frames, link, centres)
         for index in range(counts[link]):
-            for sphere in _inside(spheres, link):
-                gap = point_distance(obstacles, touched[link, index], _get(centres, sphere))
-                depth += larger(0.0, spheres.radii[sphere] - gap)
+            depth = _deeper(depth, spheres, centres, link, obstacles, touched[link, index])
     return depth
 
 
