@@ -125,3 +125,11 @@ def test_a_bag_is_not_replayed_with_another_model(finished, caplog):
     (folder,) = (finished.parent / "bags").iterdir()
     assert bag._model(replace(read_run(folder), models=["0" * 64])) is None
     assert "not the one model" in caplog.text
+
+
+def test_a_run_with_the_most_goals_that_a_task_may_have_is_read(run):
+    summary = json.loads((run / "summary.json").read_text())
+    missed = {"reached": False, "error_code": "TIMEOUT", "error_msg": "not reached within 20 s: " + "a cause " * 12}
+    summary["goals"] = [summary["goals"][0] | missed] * 1000
+    (run / "summary.json").write_text(json.dumps(summary, indent=2))
+    assert len(read_folder(run).goals) == 1000

@@ -112,11 +112,11 @@ def _describe(error: Any) -> str:
     return f"{field}: {cause}" if field else cause
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, most_bytes: int = MAX_FILE_BYTES) -> Any:
     """Load a YAML 1.2 file. A repeated key is an error, since it would silently drop an obstacle."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
+        if path.stat().st_size > most_bytes:
+            raise InputError(f"{path}: larger than the limit of {most_bytes // 1024} KiB")
         return YAML(typ="safe", pure=True).load(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

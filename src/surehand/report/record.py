@@ -12,6 +12,7 @@ from surehand.messages import Array
 from surehand.runtime.trace import JOINT_COLUMNS, Row
 from surehand.schema import Schema, read_yaml
 
+MAX_SUMMARY_BYTES = 2**20  # a task may have 1,000 goals, each with the cause of its failure
 NEEDED_COLUMNS = ["t", *JOINT_COLUMNS, "verdict", "reason"]
 
 
@@ -64,7 +65,7 @@ def read_folder(folder: Path) -> Record:
         )
         hint = f"; did you mean {' or '.join(inside[:3])}?" if inside else ""
         raise InputError(f"{folder}: expected a bag, or the folder of a finished run with its summary.json{hint}")
-    data = read_yaml(path)
+    data = read_yaml(path, MAX_SUMMARY_BYTES)
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if key in Summary.model_fields}
     summary = Summary.parse(data, path)
