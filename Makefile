@@ -4,7 +4,7 @@
 # make lint    Check style, types and import directions.
 # make bench   Run the benchmarks.
 #
-# PYTHON=...   The interpreter that .venv is made from.
+# PYTHON=...   The interpreter that .venv is made from. By default, the one in .python-version.
 # FRANKY=...   Another franky build, as pip's arguments: a wheel, or a requirement with its index.
 
 SHELL := bash
@@ -19,7 +19,7 @@ VENV_OPTIONS := --system-site-packages
 SYSTEM_PACKAGES := true
 PROJECT := -e '.[dev,gym,colcon]'
 else
-PYTHON ?= python3
+PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 SYSTEM_PACKAGES := false
 PROJECT := -c requirements/ros-pins.txt -e '.[dev,gym,ros]'
 endif
@@ -67,9 +67,10 @@ endif
 	@touch $@
 
 matching-venv: | $(BIN)/pip
+	@$(BIN)/python -c 'import sys; sys.version_info >= (3, 12) or exit(".venv was made with an older Python. Delete it.")'
 	@grep -q 'include-system-site-packages = $(SYSTEM_PACKAGES)' .venv/pyvenv.cfg || { \
 	  echo '.venv was made $(if $(ROS_DISTRO),without,with) ROS 2 sourced. Use such a shell, or delete .venv.' >&2; exit 1; }
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or exit("Python 3.11 or later is needed: set PYTHON")'
+	@$(PYTHON) -c 'import sys; (3, 12) <= sys.version_info < (3, 15) or exit("Install Python 3.14, or set PYTHON to one from 3.12 to 3.14")'
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv

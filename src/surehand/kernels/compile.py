@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba import types
@@ -14,8 +14,6 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from surehand.paths import CACHE
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-adds are welcome, but a NaN must stay a NaN.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
@@ -30,7 +28,7 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 
-def _cached(function: Function, **options: Any) -> Function:
+def _cached[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(CACHE / "kernels" / _fingerprint(Path(function.__code__.co_filename)))
     try:
@@ -39,17 +37,17 @@ def _cached(function: Function, **options: Any) -> Function:
         numba.config.CACHE_DIR = users_folder
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that may allocate. It is cached on disk and releases the GIL."""
     return _cached(function, _nrt=True)
 
 
-def lean(function: Function) -> Function:
+def lean[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, for a function that allocates nothing, and so skips counting references to its arrays."""
     return _cached(function, _nrt=False)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into its callers."""
     return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
         function

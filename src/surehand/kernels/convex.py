@@ -5,7 +5,6 @@ A shape is a tuple of its kind, frame, half extents and, for a hull, its first a
 """
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 from numba import int64, uint64
@@ -28,7 +27,7 @@ from surehand.kernels.frames import (
 from surehand.kernels.shapes import BOX, CYLINDER, FLOOR, HULL, TRIANGLE
 from surehand.messages import Array
 
-Shape: TypeAlias = tuple[int, Frame, Vector, int, int]
+type Shape = tuple[int, Frame, Vector, int, int]
 
 TOLERANCE = 1e-6  # m
 MAX_STEPS = 48

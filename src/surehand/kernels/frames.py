@@ -1,12 +1,12 @@
 """Vectors and rigid frames as tuples, which live in registers. They hold lanes or floats alike."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from surehand.kernels.compile import inline
 from surehand.kernels.lanes import Real, like, sincos, sqrt
 
-Vector: TypeAlias = tuple[Real, Real, Real]
-Frame: TypeAlias = tuple[Vector, Vector, Vector, Vector]  # the x, y and z axes, and the origin
+type Vector = tuple[Real, Real, Real]
+type Frame = tuple[Vector, Vector, Vector, Vector]  # the x, y and z axes, and the origin
 
 
 @inline

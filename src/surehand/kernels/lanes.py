@@ -7,7 +7,7 @@ lane, so the same source also compiles for plain floats.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
@@ -19,8 +19,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from surehand.kernels.compile import inline
 
-Real: TypeAlias = Any  # lanes or a float
-Floats: TypeAlias = Any  # a contiguous float32 array
+type Real = Any  # lanes or a float
+type Floats = Any  # a contiguous float32 array
 
 _FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
 # Eight sums of two AVX-512 registers each, or of one narrower register, fit the register file.

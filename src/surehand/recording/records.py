@@ -3,17 +3,16 @@
 import dataclasses
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import numpy as np
 
 from surehand.messages import JOINTS, Array, Prediction
 
-Record = TypeVar("Record")
 Conversion = Callable[[Any], Any]
 
 
-def from_message(kind: type[Record], message: Any) -> Record:
+def from_message[Record](kind: type[Record], message: Any) -> Record:
     """A field that is newer than the message keeps its default."""
     readers = _readers(kind, type(message))  # type: ignore[arg-type]
     return kind(**{name: read(getattr(message, name)) for name, read in readers})

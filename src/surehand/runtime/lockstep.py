@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from surehand.drivers.bullet import BulletBackend
 from surehand.drivers.driver import Driver
@@ -28,8 +28,6 @@ from surehand.safety.hand import GripMove, HandGoal
 from surehand.scene.goals import Goal
 from surehand.scene.obstacles import Scene
 from surehand.settings import Settings
-
-Ending = TypeVar("Ending", Move, GripMove)
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +139,7 @@ class Lockstep:
         self.gate.scene.set_world(self.gate.scene.world.edited(self.gate.time_of(self.gate.state), **changes))
         self._share_scene()
 
-    def finish(self, move: Ending) -> Ending:
+    def finish[Ending: (Move, GripMove)](self, move: Ending) -> Ending:
         """Run until a move of the arm or of the fingers has ended."""
         while move.outcome is None:
             self.step()

@@ -44,7 +44,8 @@ def compare_gates(sitting: Sitting, model: WorldModel) -> Outcomes:
 def judged(errors: Array, radii: Array) -> Array:
     """The MEASURES of a gate, from each window's true error and its radius."""
     bad, admitted = errors[:, None] > CLEARANCES, radii[:, None] <= CLEARANCES
-    let_through, vetoed = (bad & admitted).sum() / max(bad.sum(), 1), (~bad & ~admitted).sum() / max((~bad).sum(), 1)
+    let_through = (bad & admitted).sum() / max(int(bad.sum()), 1)
+    vetoed = (~bad & ~admitted).sum() / max(int((~bad).sum()), 1)
     return np.array([np.mean(errors <= radii), let_through, vetoed])
 
 

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 from concurrent import futures
-from typing import Any, TypeVar
+from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -35,8 +35,6 @@ from surehand_ros.parameters import declare_settings
 from surehand_ros.priority import workers
 from surehand_ros.requests import answering
 from surehand_ros.wire import message_type, to_message
-
-Record = TypeVar("Record")
 
 FEEDBACK_PERIOD, REPORT_PERIOD = 0.1, 1.0  # s
 SWITCH_INTERVAL = 0.0002  # s for which a worker thread may keep the tick waiting for the interpreter
@@ -76,7 +74,7 @@ class Stage(Node):
     def close(self) -> None:
         """Called once the node has been told to end."""
 
-    def publisher(self, kind: type[Record], topic: str) -> Callable[[Record], None]:
+    def publisher[Record](self, kind: type[Record], topic: str) -> Callable[[Record], None]:
         publisher = self.create_publisher(message_type(kind), topic, topics.PUBLISHED)
         message = message_type(kind)()  # making one takes as long as filling it
 
@@ -85,7 +83,9 @@ class Stage(Node):
 
         return publish
 
-    def subscribe(self, kind: type[Record], topic: str, callback: Callable[[Record], None], qos: QoSProfile) -> Any:
+    def subscribe[Record](
+        self, kind: type[Record], topic: str, callback: Callable[[Record], None], qos: QoSProfile
+    ) -> Any:
         def receive(data: bytes) -> None:
             callback(from_message(kind, types.deserialize_cdr(data, name)))
 
@@ -93,7 +93,7 @@ class Stage(Node):
         types.get_msgdef(name)  # makes the reader before the first tick
         return self.create_subscription(message_type(kind), topic, receive, qos, callback_group=EachTick(), raw=True)
 
-    def on_world(self, topic: str, prepare: Callable[[World], Record], take: Callable[[Record], None]) -> None:
+    def on_world[Record](self, topic: str, prepare: Callable[[World], Record], take: Callable[[Record], None]) -> None:
         """Follow a scene topic. Parsing and `prepare` run off the tick."""
 
         async def receive(message: msg.Scene) -> None:
@@ -153,7 +153,7 @@ class Stage(Node):
             self._waits.append((condition, future := Future(executor=self.executor)))
             await future
 
-    async def off_tick(self, function: Callable[[], Record], worker: futures.Executor | None = None) -> Record:
+    async def off_tick[Record](self, function: Callable[[], Record], worker: futures.Executor | None = None) -> Record:
         """Let the ticks go on while a worker thread calls a function."""
         job = (worker or self.worker).submit(function)
         job.add_done_callback(lambda _: self.executor and self.executor.wake())

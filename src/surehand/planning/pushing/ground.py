@@ -1,6 +1,7 @@
 """A map of the surface around an object: where it has room, and a way from where it is to its goal."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt, map_coordinates
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
@@ -68,7 +69,7 @@ class Ground:
         index = max([1, *np.flatnonzero(self._in_sight(point, way))])
         return way[index], abs(way[index] - point) + np.abs(np.diff(way[index:])).sum()
 
-    def _in_sight(self, point: complex, way: Points) -> Array:
+    def _in_sight(self, point: complex, way: Points) -> NDArray[np.bool_]:
         """For each place on a way, whether the straight line to it has as much room as the way itself."""
         needed = np.minimum.accumulate(np.minimum(self.room(way), min(WANTED_ROOM, float(self.room(point)))))
         return self.room(point + np.outer(way - point, SIGHT_POINTS)).min(axis=1) >= needed - MARGIN

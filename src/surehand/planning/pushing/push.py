@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +26,7 @@ from surehand.robot.tcp import tcp_pose
 from surehand.safety.space import FreeSpace
 from surehand.scene.goals import Goal
 
-Result = TypeVar("Result")
-Actions = Generator[Array, None, Result]  # one for each tick
+type Actions[Result] = Generator[Array, None, Result]  # one for each tick
 
 STOP: Array = np.zeros(JOINTS)
 FIRST_SIGHT = 3.0  # s beyond tracker.timeout for an object that is new to the scene, as its topic must be found
@@ -188,7 +187,7 @@ class Push(Move):
                 return
         raise self._failure(ErrorCode.NO_ROUTE, f"the hand cannot rise from {subject.thing.name!r}")
 
-    def _off_tick(self, function: Callable[..., Result], *arguments: Any) -> Actions[Result]:
+    def _off_tick[Result](self, function: Callable[..., Result], *arguments: Any) -> Actions[Result]:
         self.job = job = self._executor.submit(function, *arguments)
         while not job.done():
             yield STOP
