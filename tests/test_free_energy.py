@@ -75,7 +75,7 @@ def test_the_minimum_is_where_theory_puts_it(sharpness, informed, best):
         return torch.from_numpy(expected_free_energy((actions[0] - 0.5) ** 2, sharpness, information))
 
     one = torch.ones(1, 1)
-    assert float(Optimizer("cem", 1, WIDTH, 12).minimise(cost, 0.2 * one, one, one[..., None]).best) == pytest.approx(
+    assert float(Optimizer("cem", 1, 32, 12).minimise(cost, 0.2 * one, one, one[..., None]).best) == pytest.approx(
         best, abs=0.03
     )
 
