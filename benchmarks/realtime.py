@@ -76,6 +76,7 @@ def _unwatched(options: Namespace, rate: int) -> Generator[Figure, None, int]:
             memory.append(sum(process.memory_info().rss for process in processes) / 1e6)
         load = (cpu_seconds(processes) - spent) / (time.monotonic() - began)
         (missed, commanded), stolen = driver_ticks(stack) - before, stolen_seconds() - stolen
+        shared_out = sum(process.memory_full_info().pss for process in processes) / 1e6
 
     def reported(key: str, *nodes: str) -> list[float]:
         return [float(report[key]) for node in nodes for report in reports[f"/{node}"]]
@@ -86,6 +87,7 @@ def _unwatched(options: Namespace, rate: int) -> Generator[Figure, None, int]:
         figure("time that the host took from the cores", stolen, "s"),
         figure(f"goals reached of {len(reached)}", 100 * np.mean(reached), "%"),
         figure("memory of all nodes (resident, shared pages in each)", max(memory), "MB", "< 2000"),
+        figure("the same with shared pages divided among their users", shared_out, "MB"),
         figure("memory growth after the first minute", memory[-1] - memory[int(SETTLED * len(memory))], "MB", "< 20"),
         figure("load", load, "cores"),
         figure("from a tick's start to its command, median", np.median(reported("round_trip_p50_ms", "driver")), "ms"),

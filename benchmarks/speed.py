@@ -2,8 +2,8 @@
 
 Three things differ by design. The cost kernel skips a link's spheres where a ball around them is clear of an
 obstacle, so it is also timed among crowded boxes and with skipping off. Our samples share each particle's
-aleatoric noise, while mbrl draws it for every sample. And on a processor with AVX-512 VNNI our search multiplies
-in 16-bit integers, which can pass the float32 peak, so it is also timed in float32.
+aleatoric noise, while mbrl draws it for every sample. And with AVX-512 VNNI or AVX2 our search multiplies in
+16-bit integers, which can pass the float32 peak, so it is also timed in float32.
 """
 
 import multiprocessing
@@ -181,8 +181,7 @@ def _with_avx2_only(seed: int, rounds: int) -> Iterator[Figure]:
         figures = pool.submit(_against_peers, seed, rounds).result()
     for each in figures:
         renamed = replace(each, name=f"AVX2, {each.name}")
-        if "in float32" not in each.name:  # there, all of it is
-            yield replace(renamed, target=None, met=None) if each.unit == "×" else renamed
+        yield replace(renamed, target=None, met=None) if each.unit == "×" else renamed
 
 
 def run(options: Namespace) -> Iterator[Figure]:

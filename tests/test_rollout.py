@@ -152,7 +152,7 @@ def test_a_prediction_holds_the_moments_of_the_members_rollouts():
     np.testing.assert_allclose(astuple(prediction)[1:], expected)
 
 
-@pytest.mark.skipif(not FAST_PAIRS, reason="no AVX-512 VNNI")
+@pytest.mark.skipif(not FAST_PAIRS, reason="no quick 16-bit products")
 @pytest.mark.parametrize(("inputs_at", "units_at"), [(1, 1), (100, 1), (1, 100), (100, 100)])
 def test_integers_give_way_to_float32_only_for_units_beyond_their_range(inputs_at, units_at):
     """The first layer takes the offset of the inputs off again, as that of a whitened model does."""
@@ -169,7 +169,7 @@ def test_integers_give_way_to_float32_only_for_units_beyond_their_range(inputs_a
     assert np.array_equal(quick, exact) == (units_at > 16)
 
 
-@pytest.mark.skipif(not FAST_PAIRS, reason="no AVX-512 VNNI")
+@pytest.mark.skipif(not FAST_PAIRS, reason="no quick 16-bit products")
 def test_integer_swish_holds_for_every_input():
     @numba.njit
     def in_place(pairs):

@@ -15,7 +15,7 @@ from surehand.gym.costs import Cost, LearnedReward, Saturating, checked
 from surehand.gym.settings import GpMpcSettings, MpcSettings, PetsSettings
 from surehand.kernels.angles import rollout_with_angles
 from surehand.kernels.lanes import padded
-from surehand.kernels.networks import MAX_UNITS, TILE
+from surehand.kernels.networks import MAX_UNITS, WIDEST_TILE
 from surehand.kernels.rollout import Dynamics
 from surehand.learning.evidence import tune
 from surehand.learning.train import Ensemble, fit_networks, standardised
@@ -38,8 +38,8 @@ class Mpc(Agent):
         if ends is not None and not callable(ends):
             raise InputError(f"ends: expected a function of states and actions, got {ends!r}")
         self._settings, self._ends, self._samples = settings, ends, padded(settings.samples)
-        self._spare_units = MAX_UNITS - 2 * TILE - max(self.adapter.inputs, 2 * self.adapter.learned)
-        if self._spare_units < TILE:
+        self._spare_units = MAX_UNITS - 2 * WIDEST_TILE - max(self.adapter.inputs, 2 * self.adapter.learned)
+        if self._spare_units < WIDEST_TILE:
             raise InputError(
                 f"{self.adapter.observed} observed numbers and {len(self.adapter.low)} actions are too many "
                 "for the kernel; Pilco has no such limit"

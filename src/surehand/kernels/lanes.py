@@ -23,9 +23,9 @@ type Real = Any  # lanes or a float
 type Floats = Any  # a contiguous float32 array
 
 _FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
-# Eight sums of two AVX-512 registers each, or of one narrower register, fit the register file.
-WIDTH = 32 if "+avx512f" in _FEATURES else 8
-FAST_PAIRS = {"+avx512f", "+avx512bw", "+avx512vnni"} <= {*_FEATURES}  # the instructions of `pairs`
+AVX512 = "+avx512f" in _FEATURES
+WIDTH = 32 if AVX512 else 16  # two registers, so that the processor has a second to work on while the first waits
+FAST_PAIRS = ({"+avx512bw", "+avx512vnni"} if AVX512 else {"+avx2"}) <= {*_FEATURES}  # the instructions of `pairs`
 CACHE_LINE = 64  # bytes
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)

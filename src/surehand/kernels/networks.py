@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from surehand.kernels.compile import inline, scratch
-from surehand.kernels.lanes import FAST_PAIRS, WIDTH, Floats, Real, exp, like, load, smaller, store
+from surehand.kernels.lanes import AVX512, FAST_PAIRS, WIDTH, Floats, Real, exp, like, load, smaller, store
 from surehand.kernels.pairs import (
     GREATEST,
     ONE,
@@ -20,7 +20,8 @@ from surehand.kernels.pairs import (
     shifted,
 )
 
-TILE = 8  # outputs whose sums stay in registers
+WIDEST_TILE = 8  # limits count with this one, so that every processor takes the same models
+TILE = WIDEST_TILE if AVX512 else 4  # outputs whose sums stay in registers
 MAX_UNITS = 256
 
 
@@ -29,28 +30,32 @@ def _at(weights: Floats, at: int) -> float:
     return weights[np.uint64(at)]  # unsigned, or numba tests for an index from the end
 
 
+@inline
+def _four(x: Real, w: Floats, at: int) -> tuple[Real, ...]:
+    return like(x, _at(w, at)), like(x, _at(w, at + 1)), like(x, _at(w, at + 2)), like(x, _at(w, at + 3))
+
+
 def _tile_of(add: Any) -> Any:
+    @inline
+    def added(sums: tuple[Real, ...], x: Real, w: Floats, at: int) -> tuple[Real, ...]:
+        a, b, c, d = _four(x, w, at)
+        return add(sums[0], x, a), add(sums[1], x, b), add(sums[2], x, c), add(sums[3], x, d)
+
     @inline
     def tile(w: Floats, biases: int, rows: int, inputs: Floats, count: int) -> tuple[Real, ...]:
         """TILE sums over the inputs. `biases` and `rows` say where each starts among the weights."""
         x = load(inputs, (0, 0))
-        s0, s1 = like(x, _at(w, biases)), like(x, _at(w, biases + 1))
-        s2, s3 = like(x, _at(w, biases + 2)), like(x, _at(w, biases + 3))
-        s4, s5 = like(x, _at(w, biases + 4)), like(x, _at(w, biases + 5))
-        s6, s7 = like(x, _at(w, biases + 6)), like(x, _at(w, biases + 7))
+        first, last = _four(x, w, biases), _four(x, w, biases + TILE - 4)
         for row in range(count):
-            x, k = load(inputs, (row, 0)), rows + TILE * row
-            s0, s1 = add(s0, x, _at(w, k)), add(s1, x, _at(w, k + 1))
-            s2, s3 = add(s2, x, _at(w, k + 2)), add(s3, x, _at(w, k + 3))
-            s4, s5 = add(s4, x, _at(w, k + 4)), add(s5, x, _at(w, k + 5))
-            s6, s7 = add(s6, x, _at(w, k + 6)), add(s7, x, _at(w, k + 7))
-        return s0, s1, s2, s3, s4, s5, s6, s7
+            x, at = load(inputs, (row, 0)), rows + TILE * row
+            first, last = added(first, x, w, at), added(last, x, w, at + TILE - 4)
+        return (first + last)[:TILE]  # in a tile of four the two are the same, and the compiler drops one
 
     return tile
 
 
 @inline
-def _add_product(total: Real, x: Real, weight: float) -> Real:
+def _add_product(total: Real, x: Real, weight: Real) -> Real:
     return total + x * weight
 
 

@@ -10,10 +10,12 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from surehand.kernels.lanes import WIDTH, primitive
+from surehand.kernels.lanes import AVX512, WIDTH, primitive
 
 ONE, GREATEST = 2**11, 2**15 - 1
-_PIECES = 32  # of the table for swish: as many as a register holds
+_PIECES = 32  # of the table for swish: as many as an AVX-512 register holds
+_PACK, _TIMES = ("avx512.packssdw.512", "avx512.pmul.hr.sw.512") if AVX512 else ("avx2.packssdw", "avx2.pmul.hr.sw")
+_BYTES = ir.VectorType(ir.IntType(8), 4 * WIDTH)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _SUMS, _HALVES = ir.VectorType(ir.IntType(32), WIDTH), ir.VectorType(ir.IntType(16), 2 * WIDTH)
 
@@ -39,7 +41,7 @@ def _x86(builder: Any, name: str, result: Any, *operands: Any) -> Any:
         return _pick(builder, value, value, range(index * size, (index + 1) * size)) if size else value
 
     half = ir.VectorType(result.element, result.count // 2)
-    low, high = (_call(builder, f"x86.avx512.{name}", half, *(register(x, i) for x in operands)) for i in (0, 1))
+    low, high = (_call(builder, f"x86.{name}", half, *(register(x, i) for x in operands)) for i in (0, 1))
     return _pick(builder, low, high, range(result.count))
 
 
@@ -53,8 +55,10 @@ def _size(builder: Any, x: Any) -> Any:
 
 
 def _rounded(builder: Any, x: Any) -> Any:
+    if not AVX512:
+        return _x86(builder, "avx.cvt.ps2dq.256", _SUMS, x)
     every_lane, present_rounding = ir.IntType(16)(-1), ir.IntType(32)(4)
-    return _x86(builder, "mask.cvtps2dq.512", _SUMS, x, _SUMS(None), every_lane, present_rounding)
+    return _x86(builder, "avx512.mask.cvtps2dq.512", _SUMS, x, _SUMS(None), every_lane, present_rounding)
 
 
 def _shifted(builder: Any, total: Any, bits: Any) -> Any:
@@ -62,7 +66,7 @@ def _shifted(builder: Any, total: Any, bits: Any) -> Any:
 
 
 def _pair(builder: Any, low: Any, high: Any) -> Any:
-    packed = _x86(builder, "packssdw.512", _HALVES, builder.bitcast(low, _SUMS), builder.bitcast(high, _SUMS))
+    packed = _x86(builder, _PACK, _HALVES, builder.bitcast(low, _SUMS), builder.bitcast(high, _SUMS))
     # That instruction takes four of one, then four of the other.
     return _pick(builder, packed, packed, [i // 8 * 8 + i % 8 // 2 + i % 2 * 4 for i in range(_HALVES.count)])
 
@@ -81,17 +85,28 @@ def _dip_table() -> Any:
     return np.rint(2**16 * np.polyfit(across, a / (1 + np.exp(a)), 2)).astype(int)
 
 
+def _looked_up(builder: Any, table: Any, piece: Any) -> Any:
+    """Entries of a table of _PIECES. AVX2 picks the bytes of eight at a time, and gives 0 for an index over 127."""
+    if AVX512:
+        return _x86(builder, "avx512.permvar.hi.512", _HALVES, _HALVES(2 * table.tolist()), piece)
+    found = _BYTES(None)
+    both_bytes = builder.bitcast(builder.add(builder.mul(piece, _each(0x0202)), _each(0x0100)), _BYTES)
+    for part, entries in enumerate(table.astype(np.int16).view(np.int8).reshape(-1, 16).tolist()):
+        start, lift = (_BYTES([value] * _BYTES.count) for value in (16 * part, 128 - 16))
+        index = _call(builder, f"uadd.sat.v{_BYTES.count}i8", _BYTES, builder.sub(both_bytes, start), lift)
+        found = builder.or_(found, _x86(builder, "avx2.pshuf.b", _BYTES, _BYTES(4 * entries), index))
+    return builder.bitcast(found, _HALVES)
+
+
 def _swish(builder: Any, x: Any) -> Any:
     """max(x, 0) − |x| σ(−|x|). The top five bits of |x| choose a parabola, and the others the place on it."""
 
     def times(a: Any, b: Any) -> Any:
-        return _x86(builder, "pmul.hr.sw.512", _HALVES, a, b)  # a b / 2¹⁵, rounded
+        return _x86(builder, _TIMES, _HALVES, a, b)  # a b / 2¹⁵, rounded
 
     size = _size(builder, x)
     piece, across = builder.lshr(size, _each(10)), builder.xor(builder.shl(size, _each(6)), _each(-(2**15)))
-    square, slope, level = (
-        _x86(builder, "permvar.hi.512", _HALVES, _HALVES(2 * row), piece) for row in _dip_table().tolist()
-    )
+    square, slope, level = (_looked_up(builder, row, piece) for row in _dip_table())
     dip = builder.add(level, times(builder.add(slope, times(square, across)), across))
     return builder.sub(_greater(builder, x, _each(0)), times(dip, _each(ONE // 2)))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.networks import MAX_UNITS, TILE
+from surehand.kernels.networks import MAX_UNITS, TILE, WIDEST_TILE
 from surehand.kernels.rollout import MAX_FEATURES, Dynamics
 from surehand.kernels.weights import tiled
 from surehand.messages import Array
@@ -51,8 +51,8 @@ class Basis(Features):
         if (
             [*shapes, (2, width / 2)] != [getattr(self, field.name).shape for field in fields(self)]
             or not (members and products)
-            or units + products + TILE > MAX_FEATURES
-            or width + TILE > MAX_UNITS
+            or units + products + WIDEST_TILE > MAX_FEATURES
+            or width + WIDEST_TILE > MAX_UNITS
             or not ((self.factors >= 0) & (self.factors < units + np.arange(products)[:, None])).all()
         ):
             raise ValueError("its arrays do not fit together")

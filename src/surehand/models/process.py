@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
 from surehand.kernels.actuator import Actuator
-from surehand.kernels.networks import MAX_UNITS, TILE
+from surehand.kernels.networks import MAX_UNITS, TILE, WIDEST_TILE
 from surehand.kernels.rollout import Dynamics
 from surehand.messages import Array
 from surehand.models.ensemble import Networks, pack
@@ -87,7 +87,7 @@ def leanings(particles: int, outputs: int) -> Array:
 def pack_posterior(posterior: Posterior, actuator: Actuator | None, particles: int = PARTICLES) -> Dynamics:
     """For the kernel, as three dense layers: x to z, z to the kernel's exponents, and [k, z] to [mean, root @ k]."""
     (m, inputs), outputs = posterior.points.shape, len(posterior.offset)
-    if m + max(inputs, 2 * outputs) + 2 * TILE > MAX_UNITS:
+    if m + max(inputs, 2 * outputs) + 2 * WIDEST_TILE > MAX_UNITS:
         raise ValueError(f"{m} points are too many for the real-time path; fit a sparse process")
     readout = np.zeros((m + -m % TILE + inputs + -inputs % TILE, outputs + m))
     readout[:m] = np.hstack([posterior.weights, posterior.root.T])
