@@ -47,7 +47,7 @@ from surehand.planning.threads import Threads
 
 # Additions, multiplications, comparisons and roots: of a link's frame, a centre, and a ball's or a sphere's test.
 LINK_FLOPS, CENTRE_FLOPS, BALL_FLOPS, DEPTH_FLOPS = 68, 18, 33, 41
-PEAK_LOOPS, PEAK_SUMS = 1_000_000, 10
+PEAK_LOOPS, PEAK_SUMS = 1_000_000, 6
 AVX2_ONLY = {
     "NUMBA_CPU_NAME": "x86-64-v3",
     "NUMBA_CPU_FEATURES": "+avx2,+fma",
@@ -61,11 +61,10 @@ AVX2_ONLY = {
 def _multiply_and_add(rows: np.ndarray) -> None:
     """Independent chains of fused multiply-adds, enough to hide their latency, that never leave the registers."""
     x = load(rows, (0, 0))
-    a, b, c, d, e, f, g, h, i, j = x + 0, x + 1, x + 2, x + 3, x + 4, x + 5, x + 6, x + 7, x + 8, x + 9
+    a, b, c, d, e, f = x + 0, x + 1, x + 2, x + 3, x + 4, x + 5
     for _ in range(PEAK_LOOPS):
-        a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
-        f, g, h, i, j = f * x + x, g * x + x, h * x + x, i * x + x, j * x + x
-    store(rows, (1, 0), a + b + c + d + e + f + g + h + i + j)
+        a, b, c, d, e, f = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x, f * x + x
+    store(rows, (1, 0), a + b + c + d + e + f)
 
 
 def _peak() -> float:
