@@ -29,7 +29,7 @@ def arm(name: str, work: Reaching, target: str | None) -> Iterator[Figure]:
     """The time includes copying the problem to the GPU, and the best plan back."""
     objective, device = work.objective(exact=True), Device("cuda")
     batch, search = work.budget.first_batch(objective), work.budget.search(device.cost(objective), "cuda")
-    yield from check_costs(name, device.cost(objective)(batch.cuda()), objective(batch))
+    yield from check_costs(name, device.cost(objective)(device.put(batch)), objective(batch))
     times = medians({name: lambda: (device.cost(objective), search().best.cpu())}, ROUNDS)
     yield figure(f"{name}: time", times[name], "ms", target)
 
@@ -40,7 +40,7 @@ def pets(seed: int) -> Iterator[Figure]:
     name, work = "PETS's budget", pets_ensemble(seed)
     exact, peer = work.rollouts(exact=True), MbrlSearch(work, "cuda")
     batch, rollouts = work.budget.first_batch(on_cpu(exact)), mirrored(exact, ACTIONS)
-    yield from check_rollouts(name, rollouts(batch.cuda()), torch.from_numpy(exact(batch.numpy())))
+    yield from check_rollouts(name, rollouts(torch.tensor(batch, device="cuda")), torch.from_numpy(exact(batch)))
     search = work.budget.search(lambda batch: squared_state(rollouts(batch)), "cuda")
     torch.set_float32_matmul_precision("high")  # mbrl may use the tensor cores too
     ours, *others = race(name, lambda: search().best.cpu(), "mbrl", peer, ">= 5", ROUNDS)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from benchmarks.peer_mbrl import MbrlSearch
 from benchmarks.peer_torch import MppiSearch
@@ -46,7 +45,7 @@ def _receding(
     def control(state: Array) -> Array:
         for rollouts in starts:
             rollouts.start[: len(state)] = state[:, None]
-        return search.plan(cost)[0].numpy()
+        return search.plan(cost)[0]
 
     return control
 
@@ -131,12 +130,11 @@ class Regulate:
         )
         members = cycle(full.particles)
 
-        def cost(batch: Tensor) -> Tensor:
+        def cost(batch: Array) -> Array:
             rough.particles[0] = next(members)
-            chosen = on_cpu(rough)(batch).topk(leaders, largest=False).indices
-            return torch.full((budget.samples,), torch.inf).index_copy_(
-                0, chosen, on_cpu(full)(batch[..., chosen].contiguous())
-            )
+            chosen, costs = on_cpu(rough)(batch).argsort()[:leaders], np.full(budget.samples, np.inf, np.float32)
+            costs[chosen] = on_cpu(full)(batch.take(chosen, axis=-1))
+            return costs
 
         return self._ours(cost, [rough, full], knobs)
 

@@ -76,13 +76,14 @@ def _peak() -> float:
 def _whole_search(name: str, work: Reaching, target: str | None, rounds: int) -> Iterator[Figure]:
     objective, peer = work.objective(), MppiSearch(work)
     batch = work.budget.first_batch(objective)
-    yield figure(f"{name}: disagreement", disagreement(objective(batch), peer.costs(batch)), "", AGREEMENT)
+    ours, theirs = objective(batch), peer.costs(torch.from_numpy(batch))
+    yield figure(f"{name}: disagreement", disagreement(ours, theirs), "", AGREEMENT)
     yield from race(name, work.budget.search(objective), "pytorch_mppi", peer, target, rounds)
 
 
 def _cost_alone(name: str, work: Reaching, problem: Problem, target: str | None, rounds: int) -> list[Figure]:
     budget, compiled = work.budget, TorchCost(work.problem).compiled()
-    actions = budget.first_batch(work.objective()).numpy()
+    actions = budget.first_batch(work.objective())
     states, terms = work.rollouts()(actions), np.empty((len(TERMS), budget.samples), np.float32)
     q = torch.from_numpy(states[0, :, :JOINTS]).transpose(0, 1).flatten(1).contiguous()
 
@@ -95,7 +96,7 @@ def _cost_alone(name: str, work: Reaching, problem: Problem, target: str | None,
         return [compiled(q) for _ in range(budget.iterations)][-1].view(budget.steps, -1).mean(0)
 
     ours()
-    agreement = figure(f"{name}: disagreement", disagreement(torch.tensor(terms.sum(0)), theirs()), "", AGREEMENT)
+    agreement = figure(f"{name}: disagreement", disagreement(terms.sum(0), theirs()), "", AGREEMENT)
     return [*race(name, ours, "torch.compile", theirs, target, rounds), agreement]
 
 
@@ -113,10 +114,10 @@ def _without_skipping(work: Reaching, peak: float, rounds: int) -> Iterator[Figu
 
 def _ensemble(name: str, work: Regulating, peak: float, target: str | None, rounds: int) -> Iterator[Figure]:
     rollouts, exact, peer, budget = work.rollouts(), work.rollouts(exact=True), MbrlSearch(work), work.budget
-    batch = budget.first_batch(on_cpu(rollouts)).numpy()
+    batch = budget.first_batch(on_cpu(rollouts))
     ours = torch.from_numpy(rollouts(batch)[:MEMBERS])
     yield from check_rollouts(name, ours, peer.states(torch.from_numpy(batch), rollouts.noise[:MEMBERS]))
-    costs = on_cpu(rollouts)(torch.from_numpy(batch)), squared_state(torch.from_numpy(rollouts.states))
+    costs = on_cpu(rollouts)(batch), squared_state(torch.from_numpy(rollouts.states))
     yield figure(f"{name}: disagreement of the costs", disagreement(*costs), "", AGREEMENT)
     times = medians(
         {
@@ -140,7 +141,7 @@ def _ensemble(name: str, work: Regulating, peak: float, target: str | None, roun
 def _shipped_model(seed: int) -> Iterator[Figure]:
     work = full_problem(Budget(512, 20, 1), SCATTERED, seed)
     batch = work.budget.first_batch(work.objective())
-    yield from check_costs("shipped model", *(work.objective(exact)(batch.clone()) for exact in (False, True)))
+    yield from check_costs("shipped model", *(work.objective(exact)(batch.copy()) for exact in (False, True)))
 
 
 def _two_threads(seed: int, rounds: int) -> Iterator[Figure]:

@@ -14,10 +14,12 @@ from torch import Tensor
 
 from benchmarks.figures import Figure, figure
 from surehand.kernels.costs import Problem
-from surehand.kernels.lanes import Floats, load, padded, store
+from surehand.kernels.lanes import Floats, aligned, load, padded, store
 from surehand.kernels.rollout import Dynamics, Part, samples_of
 from surehand.messages import Array
 from surehand.models.ensemble import STATE_SIZE, Networks, pack
+from surehand.planning.arrays import Values
+from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import ELITE_SHARE, CostFunction, Optimizer, Result
 
@@ -38,15 +40,15 @@ class Budget:
     def search(self, cost: CostFunction, device: str = "cpu") -> Callable[[], Result]:
         """A whole CEM search from rest. The samples are rounded up to whole lanes."""
         optimizer = Optimizer("cem", self.steps, padded(self.samples), self.iterations, device=device)
-        rest = torch.zeros(self.steps, ACTIONS, device=device)
-        spread = torch.full_like(rest, SPREAD)
+        rest = Device(device).put(np.zeros((self.steps, ACTIONS)))
+        spread = rest + SPREAD
         return lambda: optimizer.minimise(cost, rest, spread, rest[..., None])
 
-    def first_batch(self, cost: CostFunction) -> Tensor:
+    def first_batch(self, cost: CostFunction) -> Floats:
         """The (steps, actions, samples) batch that a search scores first, as `cost` leaves it."""
         batches = []
         Budget(self.samples, self.steps, 1).search(lambda batch: batches.append(batch) or cost(batch))()
-        return batches[0].clone()
+        return batches[0]
 
 
 @dataclass(frozen=True)
@@ -134,9 +136,9 @@ def on_cpu(rollouts: Rollouts) -> CostFunction:
     """`squared_state` as a kernel that each thread goes on to, as it does to the arm's costs."""
     rows, share = rollouts.states.reshape(-1, rollouts.states.shape[-1]), 1 / len(rollouts.states)
 
-    def cost(batch: Tensor) -> Tensor:
-        costs = torch.zeros(rows.shape[1])  # on a cache line, so that no two threads share one
-        rollouts(batch.numpy(), partial(_add_squares, rows, share, costs.numpy()))
+    def cost(batch: Floats) -> Floats:
+        costs = aligned(rows.shape[1:])  # so that no two threads share a cache line
+        rollouts(batch, partial(_add_squares, rows, share, costs))
         return costs
 
     return cost
@@ -166,19 +168,24 @@ def race(name: str, ours: Callable, peer: str, theirs: Callable, target: str | N
     ]
 
 
-def disagreement(ours: Tensor, theirs: Tensor) -> float:
+def _tensors(*values: Values) -> list[Tensor]:
+    return [torch.as_tensor(each).cpu() for each in values]
+
+
+def disagreement(ours: Values, theirs: Values) -> float:
     """The largest difference, as a share of the largest value."""
-    return float((ours.cpu() - theirs.cpu()).abs().max() / theirs.abs().max().cpu())
+    ours, theirs = _tensors(ours, theirs)
+    return float((ours - theirs).abs().max() / theirs.abs().max())
 
 
-def misranked(ours: Tensor, exact: Tensor) -> float:
+def misranked(ours: Values, exact: Values) -> float:
     """The % of the exact costs' elites, which are all that CEM keeps of a ranking, that ours leave out."""
     count = round(ELITE_SHARE * len(exact))
-    chosen, best = (costs.cpu().topk(count, largest=False).indices for costs in (ours, exact))
+    chosen, best = (costs.topk(count, largest=False).indices for costs in _tensors(ours, exact))
     return 100 * float(torch.isin(best, chosen, invert=True).float().mean())
 
 
-def check_costs(name: str, ours: Tensor, exact: Tensor) -> list[Figure]:
+def check_costs(name: str, ours: Values, exact: Values) -> list[Figure]:
     """How costs, and their ranking, differ from the CPU's in float32."""
     return [
         figure(f"{name}: disagreement with float32", disagreement(ours, exact), "", AGREEMENT),

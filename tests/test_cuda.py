@@ -16,6 +16,7 @@ from surehand.kernels.compile import scratch
 from surehand.kernels.costs import FURTHER_ROWS, TERMS, Problem
 from surehand.kernels.spheres import Spheres
 from surehand.models.ensemble import Networks, pack
+from surehand.planning.arrays import on_host
 from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import Optimizer
@@ -138,11 +139,8 @@ def test_each_term_matches_the_cpu_as_the_problem_changes():
     device, shared = Device("cuda"), rollouts((28, 32, 32, 28))
     cases = [(7, 3, [term]) for term in TERMS] + [(0, 2, TERMS), (8, 8, TERMS)]
     for seed, case in enumerate(cases):
-        on_cpu, batch = (
-            objective(shared, seed, *case),
-            torch.tensor(normal(np.random.default_rng(seed), STEPS, 7, SAMPLES)),
-        )
-        on_gpu = batch.cuda()
+        on_cpu, batch = objective(shared, seed, *case), normal(np.random.default_rng(seed), STEPS, 7, SAMPLES)
+        on_gpu = device.put(batch)
         costs, expected = device.cost(on_cpu)(on_gpu), on_cpu(batch)
         assert expected.any()
         np.testing.assert_allclose(costs.cpu(), expected, rtol=2e-4, atol=2e-5)
@@ -175,4 +173,4 @@ def test_a_search_never_waits_for_the_host_and_its_cost_is_the_cpus(method):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert result.cost <= result.seed_costs[0]  # random shooting may find nothing better
-    assert result.cost == pytest.approx(float(on_cpu(result.best.cpu()[..., None].repeat(1, 1, SAMPLES))[0]), rel=1e-4)
+    assert result.cost == pytest.approx(on_cpu(on_host(result.best)[..., None].repeat(SAMPLES, -1))[0], rel=1e-4)

@@ -1,7 +1,6 @@
 import numpy as np
 import pinocchio as pin
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
@@ -70,14 +69,13 @@ def test_noise_earns_nothing():
 )
 def test_the_minimum_is_where_theory_puts_it(sharpness, informed, best):
     def cost(batch):
-        actions = batch.clamp_(0, 2)[:, 0].numpy()
+        actions = batch.clip(0, 2, out=batch)[:, 0]
         information = informed * doubt_of(actions, 1.0).novelty
-        return torch.from_numpy(expected_free_energy((actions[0] - 0.5) ** 2, sharpness, information))
+        return expected_free_energy((actions[0] - 0.5) ** 2, sharpness, information)
 
-    one = torch.ones(1, 1)
-    assert float(Optimizer("cem", 1, 32, 12).minimise(cost, 0.2 * one, one, one[..., None]).best) == pytest.approx(
-        best, abs=0.03
-    )
+    one = np.ones((1, 1))
+    found = Optimizer("cem", 1, 32, 12).minimise(cost, 0.2 * one, one, one[..., None]).best
+    assert found.item() == pytest.approx(best, abs=0.03)
 
 
 def test_the_load_regressors_are_pinocchios_gravity(arm):

@@ -322,3 +322,9 @@ def test_clients_of_one_process_stay_apart_and_leave_its_environment_alone(runni
     before = dict(os.environ)
     with Client(domain_id=running.domain) as first, Client(domain_id=running.domain) as second:
         assert first.node.get_name() != second.node.get_name() and dict(os.environ) == before
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_no_node_loads_torch_for_the_shipped_model(running, stack, node):
+    """Its CUDA libraries alone would take a quarter of the graph's memory."""
+    assert not any("libtorch" in each.path for each in psutil.Process(running.graph.running[node].pid).memory_maps())

@@ -14,7 +14,7 @@ from surehand.gym.agent import Agent
 from surehand.gym.costs import Cost, LearnedReward, Saturating, checked
 from surehand.gym.settings import GpMpcSettings, MpcSettings, PetsSettings
 from surehand.kernels.angles import rollout_with_angles
-from surehand.kernels.lanes import padded
+from surehand.kernels.lanes import Floats, padded
 from surehand.kernels.networks import MAX_UNITS, WIDEST_TILE
 from surehand.kernels.rollout import Dynamics
 from surehand.learning.evidence import tune
@@ -65,11 +65,12 @@ class Mpc(Agent):
             noise = self._random.standard_normal(self._rollouts.noise.shape)
             self._rollouts.noise[:] = (noise - noise.mean(axis=0)) / noise.std(axis=0)
         plan = self._search.plan(partial(self._costs, sharpness=self._settings.sharpness if learning else None))
-        return plan[0].double().numpy()
+        return plan[0].astype(float)
 
-    def _costs(self, batch: Tensor, sharpness: float | None) -> Tensor:
-        states = torch.from_numpy(self._rollouts(batch.numpy())).mT
-        actions = batch.mT.expand(len(states), -1, -1, -1)
+    @torch.inference_mode()
+    def _costs(self, batch: Floats, sharpness: float | None) -> Array:
+        states = torch.from_numpy(self._rollouts(batch)).mT
+        actions = torch.from_numpy(batch).mT.expand(len(states), -1, -1, -1)
         if isinstance(self._cost, LearnedReward):
             costs = self._cost.along(states, axis=1)
         else:
@@ -77,17 +78,16 @@ class Mpc(Agent):
         if self._ends is not None:
             ended = checked("ends", self._ends, states, actions).bool().int()
             costs = costs.where(ended.cumsum(1) == ended, 0)
-        expected = costs.float().sum(1).mean(0)
+        expected = costs.float().sum(1).mean(0).numpy()
         if sharpness is None:
             return expected
-        energy = expected_free_energy(expected.double().numpy(), sharpness, self._novelty(states, batch))
-        return torch.from_numpy(energy - np.nanmin(energy)).float()
+        return expected_free_energy(expected.astype(float), sharpness, self._novelty(states, batch))
 
-    def _novelty(self, states: Tensor, batch: Tensor) -> Array:
+    def _novelty(self, states: Tensor, batch: Floats) -> Array:
         """(samples,) nats that each plan's mean path would tell of the model."""
         dynamics, path = self._rollouts.dynamics, states.mT.mean(0).roll(1, 0).numpy()
         path[0] = self._rollouts.start[:, :1]
-        return Doubt.along(dynamics, len(dynamics.weights), path, batch.numpy()).novelty
+        return Doubt.along(dynamics, len(dynamics.weights), path, batch).novelty
 
 
 class Pets(Mpc):

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from surehand.learning.belief import ERROR_TIME, Belief
 from surehand.messages import JOINTS, ArmState, Array, Verdict
@@ -45,9 +43,9 @@ class Explorer:
         self._belief: Belief | None = None
         self._model = self._prior = WorldModel.prior(arm)
         self._ticks, self._random = arm.settings.ticks(BURST), np.random.default_rng(arm.settings.seed)
-        held = torch.eye(len(HOLDS)).repeat_interleave(torch.tensor(HOLDS), 0)
+        held = np.eye(len(HOLDS)).repeat(HOLDS, axis=0)
         self._optimizer = Optimizer("cem", len(held), SAMPLES, ITERATIONS, arm.settings.seed, basis=held)
-        self._bursts = torch.zeros(len(held), JOINTS)  # the last plan, in shares of the speed cap
+        self._bursts = np.zeros((len(held), JOINTS), np.float32)  # the last plan, in shares of the speed cap
         self._velocity, self._until = np.zeros(JOINTS), 0
         self._share, self._vetoed, self._retreating = 1.0, False, False
 
@@ -99,15 +97,15 @@ class Explorer:
         rollouts.start[:] = model.step_members(state_blocks(state), state.applied)[0, :, None]
         glances = np.arange(self._ticks // 2, steps - 1, GLANCE * self._ticks)
 
-        def free_energy(batch: Tensor) -> Tensor:
-            bursts = cap * self._keep_inside(batch.numpy(), state, cap)
+        def free_energy(batch: Array) -> Array:
+            bursts = cap * self._keep_inside(batch, state, cap)
             states = rollouts(bursts.astype(np.float32).repeat(self._ticks, axis=0))[0]
             outside = np.maximum(np.abs(states[:, :JOINTS] - self.ground.home[:, None]) - self.ground.amplitude, 0)
             inputs = np.hstack([states[glances], states[glances + 1, LEARNED_SIZE:STATE_SIZE]])
             information = self._worth(belief.doubt(inputs.transpose(2, 0, 1)))
-            return torch.from_numpy(expected_free_energy(outside.sum(axis=1).mean(axis=0), SHARPNESS, information))
+            return expected_free_energy(outside.sum(axis=1).mean(axis=0), SHARPNESS, information)
 
-        rest = torch.cat([self._bursts[1:], self._bursts[-1:]])
-        spread = torch.full_like(rest, SPREAD)
+        rest = np.vstack([self._bursts[1:], self._bursts[-1:]])
+        spread = np.full_like(rest, SPREAD)
         self._bursts = self._optimizer.minimise(free_energy, PERSISTENCE * rest, spread, rest[..., None]).best
-        return self._bursts[0].numpy().astype(float)
+        return self._bursts[0].astype(float)

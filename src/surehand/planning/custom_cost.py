@@ -13,6 +13,7 @@ from torch import Tensor
 from surehand.errors import InputError
 from surehand.kernels.kinematics import tcp_poses
 from surehand.messages import JOINTS
+from surehand.planning.arrays import Values
 from surehand.robot.arm import Arm
 
 
@@ -33,20 +34,19 @@ class Candidates:
 
 
 @cache
-def load_cost(name: str) -> Callable[[Candidates], Tensor] | None:
-    """The function that `FILE.py:FUNCTION` names. It returns a cost for each sample."""
-    if not name:
-        return None
+def load_cost(name: str) -> Callable[[Arm, Values, Values], Values]:
+    """The function that `FILE.py:FUNCTION` names, from a search's actions and states to a cost for each sample."""
     file, _, function_name = name.rpartition(":")
     if not Path(file).is_file():
         raise InputError(f"planner.cost: expected FILE.py:FUNCTION, and there is no file {file!r}")
     if not callable(function := runpy.run_path(file).get(function_name)):
         raise InputError(f"planner.cost: {file} has no function {function_name!r}")
 
-    def checked(candidates: Candidates) -> Tensor:
-        costs, shape = function(candidates), candidates.actions.shape[-1:]
+    @torch.inference_mode()
+    def checked(arm: Arm, actions: Values, states: Values) -> Values:
+        costs, shape = function(Candidates(arm, torch.as_tensor(actions), torch.as_tensor(states))), actions.shape[-1:]
         if not isinstance(costs, Tensor) or costs.shape != shape:
             raise InputError(f"planner.cost: {function_name} must return a tensor of shape {tuple(shape)}")
-        return costs.float()
+        return costs.float().numpy(force=True) if isinstance(actions, np.ndarray) else costs.float()
 
     return checked

@@ -4,11 +4,10 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from surehand.errors import InputError
 from surehand.messages import Array
+from surehand.planning.arrays import Values, beside
 from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import CostFunction
 
@@ -17,16 +16,21 @@ class Device:
     """Puts one search's inputs on "cpu" or "cuda". Its objectives must all share their model and its particles."""
 
     def __init__(self, name: str) -> None:
+        self.name = name
+        self._example: Values = np.empty(0, np.float32)
+        self._mirror: Any = None
         if name == "cuda":
+            import torch
+
             if not torch.cuda.is_available():
                 raise InputError(f"device: cuda was asked for, but torch {torch.__version__} finds no CUDA GPU")
             if not (find_spec("numba_cuda") and find_spec("triton")):
                 raise InputError("device: cuda needs numba-cuda and triton; install surehand[cuda]")
-        self.name = name
-        self._mirror: Any = None
+            self._example = torch.empty(0, device=name)
 
-    def tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32)).to(self.name)
+    def put(self, array: Array) -> Values:
+        """In float32, on the device."""
+        return beside(self._example, array)
 
     def cost(self, objective: Objective) -> CostFunction:
         """The objective for batches on the device, until the next call.
@@ -42,6 +46,6 @@ class Device:
         self._mirror.adopt(objective)
         return self._mirror
 
-    def states(self, rollouts: Rollouts, batch: Tensor) -> Tensor:
+    def states(self, rollouts: Rollouts, batch: Values) -> Values:
         """The trajectory tensor of the batch that was scored last, on that batch's device."""
-        return self._mirror.rollouts.states if batch.is_cuda else torch.from_numpy(rollouts.states)
+        return rollouts.states if isinstance(batch, np.ndarray) else self._mirror.rollouts.states

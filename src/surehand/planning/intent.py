@@ -6,6 +6,7 @@ import numpy as np
 
 from surehand.kernels.lanes import aligned, padded
 from surehand.messages import JOINTS, Array, Intent
+from surehand.planning.arrays import on_host
 from surehand.planning.planner import Planner
 from surehand.planning.references import Course, Timetable
 from surehand.planning.search import Plan
@@ -28,7 +29,7 @@ def intent_of(planner: Planner) -> Intent:
     route = tcp_path(arm, _resampled(joints)) if len(joints) else np.empty((0, 3))
     if plan is None:
         return Intent(goal_numbers(arm, move.goal), route)
-    costs = plan.result.elite_costs[:SHOWN_ROLLOUTS].cpu().numpy().astype(float)
+    costs = on_host(plan.result.elite_costs[:SHOWN_ROLLOUTS]).astype(float)
     return Intent(goal_numbers(arm, move.goal), route, _rolled_out(arm, plan), costs)
 
 
@@ -47,7 +48,7 @@ def _resampled(joints: Array) -> Array:
 
 def _rolled_out(arm: Arm, plan: Plan) -> Array:
     """The particles' mean path under the plan and under each elite, in a buffer that is not the search's."""
-    sequences = np.concatenate([plan.actions[..., None], plan.result.elites[..., :SHOWN_ROLLOUTS].cpu().numpy()], -1)
+    sequences = np.concatenate([plan.actions[..., None], on_host(plan.result.elites[..., :SHOWN_ROLLOUTS])], -1)
     count, rollouts = sequences.shape[-1], copy.copy(plan.objective.rollouts)
     actions = aligned((*plan.actions.shape, padded(count)))
     actions[:], rollouts.states = 0, aligned((*rollouts.states.shape[:-1], padded(count)))

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from surehand.kernels.costs import TERMS, Problem, cost_terms, make_feasible
 from surehand.kernels.lanes import WIDTH, Floats, aligned, padded
@@ -71,8 +69,8 @@ class Objective:
         self.rollouts, self.problem = rollouts, problem
         self.limits = speed_cap.astype(np.float32), largest_change.astype(np.float32)
 
-    def __call__(self, batch: Tensor) -> Tensor:
-        return torch.from_numpy(self.terms(batch.numpy()).sum(axis=0))
+    def __call__(self, batch: Floats) -> Floats:
+        return self.terms(batch).sum(axis=0)
 
     def terms(self, actions: Floats) -> Floats:
         """The (TERMS, samples) weighted costs."""

@@ -1,48 +1,40 @@
 """Draws the batches that an optimiser scores."""
 
-from typing import Any
-
 import numpy as np
-import torch
-from torch import Tensor
 
-from surehand.kernels.lanes import aligned, padded
+from surehand.kernels.lanes import Floats, aligned, padded
 from surehand.kernels.noise import perturb
+from surehand.planning.arrays import Values
 
 
 class Sampler:
-    """On the CPU a kernel draws the noise, several times as fast as torch's generator."""
+    """On the CPU. A sequence's noise is the (steps, waves) `basis` times white noise."""
 
-    def __init__(self, basis: Tensor, samples: int, seed: int, device: str) -> None:
-        """A sequence's noise is the (steps, waves) `basis` times white noise."""
-        self._samples, self._basis, self._random = samples, basis.to(device), torch.Generator(device).manual_seed(seed)
-        self._even_basis = np.ascontiguousarray(
-            np.pad(basis.cpu().numpy(), ((0, 0), (0, basis.shape[1] % 2))), np.float32
-        )
-        self._white = aligned((self._even_basis.shape[1], padded(samples)))
-        self._counter = int(np.random.default_rng(self._random.initial_seed()).integers(2**62))
+    def __init__(self, basis: Floats, samples: int, seed: int) -> None:
+        self._samples, self._counter = samples, int(np.random.default_rng(seed).integers(2**62))
+        self._even_basis = np.ascontiguousarray(np.pad(basis, ((0, 0), (0, basis.shape[1] % 2))), np.float32)
+        self._white, self._batch = aligned((self._even_basis.shape[1], padded(samples))), np.empty(0)
 
-    def draw(self, mean: Tensor, spread: Tensor, carried: Tensor) -> Tensor:
-        """A new (steps, actions, samples) batch: the mean, the (steps, actions, n) `carried`, and then draws."""
-        return (self._by_kernel if mean.is_cpu else self._by_torch)(mean, spread, carried)
-
-    def _by_torch(self, mean: Tensor, spread: Tensor, carried: Tensor) -> Tensor:
-        shape = self._basis.shape[1], mean.shape[1] * self._samples
-        batch = (self._basis @ torch.randn(shape, generator=self._random, device=mean.device)).view(*mean.shape, -1)
-        _put_first(batch.mul_(spread[..., None]).add_(mean[..., None]), mean, carried)
-        return batch
-
-    def _by_kernel(self, mean: Tensor, spread: Tensor, carried: Tensor) -> Tensor:
-        centre, width = np.ascontiguousarray(mean.numpy(), np.float32), np.empty(mean.shape, np.float32)
-        width[:] = spread.numpy()
-        if len(centre) != len(self._even_basis):  # the kernel checks no bounds
-            raise ValueError(f"expected a mean of {len(self._even_basis)} steps, got {len(centre)}")
-        batch = torch.empty(*centre.shape, self._white.shape[1], dtype=torch.float32)  # on a cache line, unlike numpy's
-        values = batch.numpy()
-        self._counter = perturb(self._counter, self._even_basis, centre, width, self._white, values)
-        _put_first(values, centre, carried.numpy())
-        return batch if values.shape[2] == self._samples else batch[..., : self._samples].contiguous()
+    def draw(self, mean: Floats, spread: Floats) -> Floats:
+        """A (steps, actions, samples) batch, which the next call overwrites."""
+        if len(mean) != len(self._even_basis) or spread.shape != mean.shape:  # the kernel checks no bounds
+            raise ValueError(f"expected {len(self._even_basis)} steps, got {mean.shape} and {spread.shape}")
+        if self._batch.shape[:2] != mean.shape:
+            self._batch = aligned((*mean.shape, self._white.shape[1]))
+        centre, width = np.array(mean, np.float32, order="C"), np.array(spread, np.float32, order="C")
+        self._counter = perturb(self._counter, self._even_basis, centre, width, self._white, self._batch)
+        return np.ascontiguousarray(self._batch[..., : self._samples])
 
 
-def _put_first(batch: Any, mean: Any, carried: Any) -> None:
-    batch[..., 0], batch[..., 1 : 1 + carried.shape[-1]] = mean, carried
+class TorchSampler:
+    """The same on a torch device."""
+
+    def __init__(self, basis: Floats, samples: int, seed: int, device: str) -> None:
+        import torch
+
+        self._samples, self._basis = samples, torch.tensor(basis, dtype=torch.float32, device=device)
+        self._random = torch.Generator(device).manual_seed(seed)
+
+    def draw(self, mean: Values, spread: Values) -> Values:
+        white = mean.new_empty(self._basis.shape[1], mean.shape[1] * self._samples).normal_(generator=self._random)
+        return mean[..., None].addcmul((self._basis @ white).view(*mean.shape, -1), spread[..., None])

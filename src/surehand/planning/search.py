@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import torch
 
 from surehand.kernels.clearance import nearest_obstacles
 from surehand.kernels.costs import TERMS, Problem
@@ -15,8 +14,8 @@ from surehand.kernels.kinematics import tcp_poses
 from surehand.kernels.lanes import Floats, padded
 from surehand.messages import JOINTS, ArmState, Array
 from surehand.models.ensemble import WorldModel, state_blocks
+from surehand.planning.arrays import Values, beside, on_host
 from surehand.planning.curiosity import load_salience, model_doubt
-from surehand.planning.custom_cost import Candidates, load_cost
 from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import Optimizer, Result
@@ -36,7 +35,7 @@ PREFERENCES, GUARD_SHARPNESS = ("pose", "joints", "smoothness"), 1e4
 EXPLORING_SPREAD = 0.5  # of the speed cap
 LEASH = 0.8  # rad by which a joint may explore beyond the range that it has on the route
 
-Term = Callable[[torch.Tensor], torch.Tensor]  # of the batch that the objective saw last
+Term = Callable[[Values], Values]  # of the batch that the objective saw last
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,11 @@ class Search:
         self._arm, self._model = space.arm, model
         self._spheres = SphereModel(space)
         self._device = Device(space.arm.settings.device)
-        self._custom_cost = load_cost(space.arm.settings.planner.cost)
+        self._custom_cost = None
+        if name := space.arm.settings.planner.cost:
+            from surehand.planning.custom_cost import load_cost  # it brings torch
+
+            self._custom_cost = load_cost(name)
         self.tune(space.arm.settings.planner)
 
     def tune(self, search: SearchSettings) -> None:
@@ -134,18 +137,18 @@ class Search:
         width = EXPLORING_SPREAD * speed_cap if exploring else max(SPREAD_SHARE * np.abs(commands).max(), LEAST_SPREAD)
         mean, promise = (commands, PROMISE) if trusted and not terms else (warm_start, -math.inf)
         spread = np.full_like(commands, width)
-        built_in, tensor = self._device.cost(objective), self._device.tensor
+        built_in, put = self._device.cost(objective), self._device.put
 
-        def cost(batch: torch.Tensor) -> torch.Tensor:
+        def cost(batch: Values) -> Values:
             total = built_in(batch)
             return sum((term(batch) for term in terms.values()), total)
 
-        result = self._optimizer.minimise(cost, tensor(mean), tensor(spread), tensor(seeds), deadline, promise)
+        result = self._optimizer.minimise(cost, put(mean), put(spread), put(seeds), deadline, promise)
         best = commands
         if not math.isfinite(result.cost):
             best = np.zeros_like(commands)
         elif result.cost < float(result.seed_costs[0]) - LEAST_GAIN:
-            best = result.best.cpu().numpy().astype(float)
+            best = on_host(result.best).astype(float)
         self._previous = best
         return Plan(best, result.iterations, objective, terms, result, best is commands and trusted and not terms)
 
@@ -161,25 +164,25 @@ class Search:
             terms["salience"] = partial(self._salience, state)
         return self._weights * np.array(scales, np.float32), terms
 
-    def _mean_states(self, batch: torch.Tensor) -> Array:
-        return self._device.states(self._rollouts, batch).mean(0).cpu().numpy()
+    def _mean_states(self, batch: Values) -> Array:
+        return on_host(self._device.states(self._rollouts, batch).mean(0))
 
-    def _novelty(self, batch: torch.Tensor) -> torch.Tensor:
-        doubt = model_doubt(self._arm, self._model, self._mean_states(batch), batch.cpu().numpy())
-        return torch.from_numpy(-(doubt.bonus(self._bonus) if self._bonus else doubt.novelty)).to(batch)
+    def _novelty(self, batch: Values) -> Values:
+        doubt = model_doubt(self._arm, self._model, self._mean_states(batch), on_host(batch))
+        return beside(batch, -(doubt.bonus(self._bonus) if self._bonus else doubt.novelty))
 
-    def _salience(self, state: ArmState, batch: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(-load_salience(self._arm, state, self._mean_states(batch))).to(batch)
+    def _salience(self, state: ArmState, batch: Values) -> Values:
+        return beside(batch, -load_salience(self._arm, state, self._mean_states(batch)))
 
-    def _custom(self, batch: torch.Tensor) -> torch.Tensor:
+    def _custom(self, batch: Values) -> Values:
         assert self._custom_cost
-        return self._custom_cost(Candidates(self._arm, batch, self._device.states(self._rollouts, batch)))
+        return self._custom_cost(self._arm, batch, self._device.states(self._rollouts, batch))
 
     def cost_terms(self, plan: Plan) -> dict[str, float]:
         """Each term's weighted value for the newest plan."""
         batch = np.repeat(plan.actions[..., None].astype(np.float32), self._samples, axis=-1)
         terms = dict(zip(TERMS, plan.objective.terms(batch)[:, 0].tolist(), strict=True))
-        return terms | {name: float(term(torch.from_numpy(batch))[0]) for name, term in plan.further_terms.items()}
+        return terms | {name: float(term(batch)[0]) for name, term in plan.further_terms.items()}
 
     def _objective(
         self,

@@ -5,8 +5,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from surehand.learning.gaussian_process import fit_process
 from surehand.messages import Array
@@ -81,8 +79,7 @@ class Plane:
             path.append(here + share * (actions + wind) * PERIOD / SUBSTEPS)
         return np.array(path[1:])
 
-    def _costs(self, position: Array, batch: Tensor, propagation: str) -> Tensor:
-        actions = batch.numpy()
+    def _costs(self, position: Array, actions: Array, propagation: str) -> Array:
         if propagation == "moments":
             means, covariances = propagate_moments(self.posterior, position, actions.swapaxes(1, 2).astype(float))
             variances = np.maximum(np.trace(covariances, axis1=2, axis2=3), 0)
@@ -91,7 +88,7 @@ class Plane:
             states = self._rollouts[propagation](actions)
             means, variances = states.mean(axis=0).swapaxes(1, 2), states.var(axis=0).sum(axis=1)
         costs = np.linalg.norm(means - self.goal, axis=2) + SPREAD_WEIGHT * np.sqrt(variances)
-        return torch.from_numpy(costs.mean(axis=0)).float()
+        return costs.mean(axis=0)
 
     def cross(self, condition: Condition) -> Crossing:
         random = np.random.default_rng(self._seed)
@@ -101,7 +98,7 @@ class Plane:
         while not arrived and steps < (round(TIME_LIMIT / PERIOD) if condition.replan else STEPS):
             if condition.replan or not steps:
                 plan = search.plan(partial(self._costs, path[-1], propagation=condition.propagation))
-            path = np.vstack([path, self._step(path[-1:], plan[:1].numpy(), random, condition.bog)[:, 0]])
+            path = np.vstack([path, self._step(path[-1:], plan[:1], random, condition.bog)[:, 0]])
             plan, steps = plan[1:], steps + 1
             arrived = bool(np.linalg.norm(path[-1] - self.goal) < ARRIVAL)
         entered = bool(np.linalg.norm(path, axis=1).min() < RADIUS)

@@ -1,10 +1,10 @@
 """The planner node."""
 
+import os
 import time
 from pathlib import Path
 from typing import Any
 
-import torch
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.parameter import Parameter
 from surehand_msgs import msg
@@ -36,7 +36,7 @@ LIVE_ON_CPU = ("planner.samples", "planner.horizon")  # a GPU would compile and 
 class PlannerNode(Stage):
     def __init__(self) -> None:
         super().__init__("planner")
-        torch.set_num_threads(1)
+        os.environ.setdefault("MKL_NUM_THREADS", "1")  # torch's, should a user's cost or model bring it
         self._guide_workers = workers(2)
         self._planner = Planner(self.arm, load_scene(self.settings), load_model(self.arm), self._guide_workers)
         self._frames = Frames(self, self.arm.base_frame)

@@ -7,7 +7,6 @@ import math
 from typing import Protocol
 
 import numpy as np
-import torch
 
 from surehand.messages import Array
 from surehand.models.pushed import STRIDE, ObjectModel, Placing, Points
@@ -59,9 +58,9 @@ class ToGoal:
     def velocity(self, placing: Placing, ground: Ground, deadline: float) -> complex:
         (target, left), tried = ground.ahead(placing.centre), []
 
-        def cost(batch: torch.Tensor) -> torch.Tensor:
-            tried.append(self._rated(placing, batch[:, 0].numpy(), ground, target))
-            return torch.from_numpy(tried[-1][0])
+        def cost(batch: Array) -> Array:
+            tried.append(self._rated(placing, batch[:, 0], ground, target))
+            return tried[-1][0]
 
         angle = float(self._search.plan(cost, deadline)[0, 0])
         (costs, nearest), distance = tried[-1], abs(target - placing.centre)
