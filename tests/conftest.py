@@ -16,10 +16,15 @@ STARTS_PROCESSES = re.compile(r"benchmarks\.(live|franky_sim_rig)|subprocess|\br
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two lanes for `-n 2`, so that no two tests that run in real time compete."""
-    live = {path for path in {item.path for item in items} if STARTS_PROCESSES.search(path.read_text())}
+    """Two lanes for `-n 2`, so that no two tests that run in real time compete.
+
+    A file that starts processes is live as a whole, unless it marks which of its tests are.
+    """
+    texts = {path: path.read_text() for path in {item.path for item in items}}
+    whole = {path for path, text in texts.items() if STARTS_PROCESSES.search(text) and "mark.live" not in text}
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("live" if item.path in live else "computing"))
+        is_live = item.path in whole or item.get_closest_marker("live")
+        item.add_marker(pytest.mark.xdist_group("live" if is_live else "computing"))
 
 
 def pytest_runtest_setup(item):

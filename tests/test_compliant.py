@@ -92,6 +92,7 @@ def test_a_learned_model_knows_the_load_and_its_targets_are_recorded(tmp_path):
     assert np.abs(bag[-1].lead).max() > 0.005 and np.allclose(bag[-1].lead, trace[-1].lead, atol=1e-6)
 
 
+@pytest.mark.live
 def test_the_real_client_follows_targets_and_rests_when_they_cease():
     with Rig() as rig:
         arm = Arm(rig.settings(control_mode="compliant", dynamics_factor=0.2, dead_man=0.15))

@@ -203,6 +203,7 @@ def test_bad_input_names_its_cause(attempt, cause):
         attempt()
 
 
+@pytest.mark.live
 def test_a_missing_extra_is_named():
     without = "import sys; sys.modules['gymnasium'] = None; import surehand.gym"
     assert "surehand[gym]" in subprocess.run([sys.executable, "-c", without], capture_output=True, text=True).stderr

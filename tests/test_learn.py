@@ -50,6 +50,7 @@ def test_a_model_with_anothers_calibration_changes_nothing(learned, tmp_path):
         assert stack.step(np.full(7, 0.01)).verdict.reason == Reason.UNCALIBRATED
 
 
+@pytest.mark.live
 def test_the_live_graph_swaps_without_an_uncalibrated_tick(learned, tmp_path, arm):
     with LiveStack(arguments=[f"record:={tmp_path}"], settings=LATE) as stack:
         with pytest.raises(SurehandError, match="nowhere"):

@@ -187,6 +187,7 @@ def test_a_blow_during_a_push_latches_the_gate(model):
         assert stack.finish(move).outcome.code == ErrorCode.STOPPED and stack.gate.latch.reason == Reason.CONTACT
 
 
+@pytest.mark.live
 def test_the_live_graph_pushes_and_refuses_bad_poses(model):
     settings = {"gate.link_timeout": 2.0, "tracker.timeout": 3.0, "start": ABOVE}
     with LiveStack(settings=settings) as stack:
