@@ -330,7 +330,7 @@ def test_a_crossing_obstacle_is_let_pass(index):
     assert cross((4242, index, True))[0]
 
 
-def searches_of(stack):
+def searches_of(stack, forgetful=False):
     """A growing list, for each search, of whether it ran after its tick's proposal and whether it kept the route."""
     pilot, searches = stack.planner.pilot, []
 
@@ -339,21 +339,22 @@ def searches_of(stack):
         type(pilot).catch_up(pilot, deadline)
         if pilot.plan:
             searches.append((not waited, pilot.plan.confirms))
+        if forgetful:  # so that no tick knows of a confirmation, and each waits for its search
+            pilot.plan = None
 
     pilot.catch_up = catch_up
     return searches
 
 
-def test_a_search_that_runs_after_its_proposal_leaves_a_clear_move_as_it_was(monkeypatch):
-    def move():
-        with Watched(rate=100) as stack:
-            searches = searches_of(stack)
+@pytest.mark.parametrize("rate", [50, 100])
+def test_a_search_that_runs_after_its_proposal_leaves_a_clear_move_as_it_was(rate):
+    def move(forgetful):
+        with Watched(rate=rate) as stack:
+            searches = searches_of(stack, forgetful)
             stack.reaches(Goal(joints=(0.3, *READY[1:])))
             return [late for late, _ in searches], [tick.verdict.action for tick in stack.log]
 
-    deferred, actions = move()
-    monkeypatch.setattr("surehand.planning.pilot.UNHURRIED_RATE", 100)
-    never, expected = move()
+    (deferred, actions), (never, expected) = move(False), move(True)
     assert not deferred[0] and all(deferred[1:]) and never == [False] * len(deferred)
     np.testing.assert_array_equal(actions, expected)
 

@@ -27,7 +27,6 @@ STALL_TIME, STALL_DISTANCE = 1.0, 0.002  # s and rad
 MAX_STALLS = 3
 LATE = "commands reach the driver too late for their ticks"
 DETOUR_END = 0.01  # rad
-UNHURRIED_RATE = 50.0  # Hz, up to which a tick has time to wait for every search
 
 
 def at_rest(state: ArmState) -> bool:
@@ -46,7 +45,7 @@ class Pilot:
     ) -> Array:
         """The move's next action. It sets the move's `ending` when that is known.
 
-        While searches confirm the reference, a short tick takes its command at once, and `catch_up` searches.
+        While searches confirm the reference, a tick takes its command at once, and `catch_up` searches.
         """
         move.ticks += 1
         # A command that was lost on its way says nothing about the route.
@@ -66,8 +65,7 @@ class Pilot:
         space = space.but(hands_off=exploring)  # leave to touch a thing is no leave to swing into it
         sharpness = move.goal.sharpness if exploring else None
         commands, search = self.search.prepare(state, move.reference, space, cap, now, sharpness)
-        is_confirmed = self.plan and self.plan.confirms and move.reference.verified and not exploring
-        if is_confirmed and self._arm.settings.rate > UNHURRIED_RATE:
+        if self.plan and self.plan.confirms and move.reference.verified and not exploring:
             self.plan, self._deferred = None, search
         else:
             self.plan, self._deferred = search(deadline), None
