@@ -1,5 +1,8 @@
 """Moves, streams and policies in lockstep, judged by the simulator's true state."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,15 +12,20 @@ from benchmarks.reach import attempt, problem
 from benchmarks.referee import Referee
 from benchmarks.tracking import rms_error
 from surehand.errors import ErrorCode
+from surehand.estimation.estimator import SENSOR_COVARIANCE
 from surehand.kernels.costs import TERMS
 from surehand.kernels.kinematics import tcp_poses
+from surehand.kernels.lanes import padded
 from surehand.messages import ArmState
 from surehand.models.store import load_model
 from surehand.paths import SHARE
 from surehand.planning import policies
 from surehand.planning.device import Device
 from surehand.planning.guide import Guide, Halt
+from surehand.planning.objective import Objective
+from surehand.planning.pilot import REST_SPEED, at_rest
 from surehand.planning.query import Query
+from surehand.planning.search import Search
 from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
 from surehand.safety.calibration import Context, load_calibration
@@ -339,8 +347,8 @@ def searches_of(stack, forgetful=False):
         type(pilot).catch_up(pilot, deadline)
         if pilot.plan:
             searches.append((not waited, pilot.plan.confirms))
-        if forgetful:  # so that no tick knows of a confirmation, and each waits for its search
-            pilot.plan = None
+            if forgetful:  # so that no tick knows of a confirmation, and the next waits for its search
+                pilot.plan = replace(pilot.plan, confirms=False)
 
     pilot.catch_up = catch_up
     return searches
@@ -355,7 +363,7 @@ def test_a_search_that_runs_after_its_proposal_leaves_a_clear_move_as_it_was(rat
             return [late for late, _ in searches], [tick.verdict.action for tick in stack.log]
 
     (deferred, actions), (never, expected) = move(False), move(True)
-    assert not deferred[0] and all(deferred[1:]) and never == [False] * len(deferred)
+    assert all(deferred) and never[1:] == [False] * (len(deferred) - 1)
     np.testing.assert_array_equal(actions, expected)
 
 
@@ -367,6 +375,32 @@ def test_a_tick_waits_for_its_search_again_once_one_has_beaten_the_route():
         stack.run(20)
         assert (True, False) in searches and move.outcome is None
         assert [late for late, _ in searches[1:]] == [confirms for _, confirms in searches[:-1]]
+
+
+@pytest.mark.parametrize("smoothness", [0.05, 5.0])
+def test_a_scout_spares_most_samples_and_misses_no_search_that_beats_the_route(smoothness, monkeypatch):
+    batches, terms = [], Objective.terms
+    monkeypatch.setattr(Objective, "terms", lambda self, batch: batches.append(batch.shape[-1]) or terms(self, batch))
+    with Watched(**{"planner.weights.smoothness": smoothness}) as stack:
+        space, whole, scouted, samples = stack.planner.space, [], [], []
+        search, move = Search(space, load_model(stack.arm)), stack.planner.move(Goal(joints=SWUNG))
+        stack.run(2)
+        for _ in range(30):
+            state = stack.step().state
+            _, run = search.prepare(state, replace(move.reference), space, stack.arm.speed_cap(), 0.0)
+            for confirmed, scouting in ((whole, False), (scouted, True)):
+                search.forget()
+                batches.clear()
+                confirmed.append(run(math.inf, scouting=scouting).confirms)
+            samples.append(sum(batches))
+    assert scouted == whole and all(whole) == (smoothness < 1)
+    assert np.median(samples) == padded(stack.arm.settings.planner.samples // 4)
+
+
+def test_a_move_is_not_done_while_the_speed_may_yet_be_above_that_of_rest():
+    still = replace(ArmState.at_rest(np.array(READY)), covariance=SENSOR_COVARIANCE)
+    assert at_rest(replace(still, velocity=np.full(7, 0.5 * REST_SPEED)))
+    assert not at_rest(replace(still, velocity=np.full(7, 0.9 * REST_SPEED)))
 
 
 def test_no_search_uses_its_device_for_the_first_time_in_a_tick(monkeypatch):

@@ -1,7 +1,5 @@
 """What the planner means to do, for those who watch. Nothing here runs inside a tick."""
 
-import copy
-
 import numpy as np
 
 from surehand.kernels.lanes import aligned, padded
@@ -49,9 +47,8 @@ def _resampled(joints: Array) -> Array:
 def _rolled_out(arm: Arm, plan: Plan) -> Array:
     """The particles' mean path under the plan and under each elite, in a buffer that is not the search's."""
     sequences = np.concatenate([plan.actions[..., None], on_host(plan.result.elites[..., :SHOWN_ROLLOUTS])], -1)
-    count, rollouts = sequences.shape[-1], copy.copy(plan.objective.rollouts)
-    actions = aligned((*plan.actions.shape, padded(count)))
-    actions[:], rollouts.states = 0, aligned((*rollouts.states.shape[:-1], padded(count)))
+    count = sequences.shape[-1]
+    rollouts, actions = plan.objective.rollouts.with_room_for(count), aligned((*plan.actions.shape, padded(count)))
     actions[..., :count] = sequences
     positions = rollouts(actions)[:, :, :JOINTS, :count].mean(axis=0).transpose(2, 0, 1)
     return tcp_path(arm, positions.reshape(-1, JOINTS)).reshape(count, -1, 3)

@@ -1,7 +1,9 @@
 """The arm's objective: rollout and cost, as two stages that exchange a trajectory tensor."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -40,6 +42,12 @@ class Rollouts:
         self.noise = aligned((len(particles), steps, dynamics.variance_range.shape[1]))  # in standard deviations
         self.dynamics, self.particles = dynamics if exact else quantised(dynamics), particles
         self.states = aligned((len(particles), steps, state_size, samples))
+
+    def with_room_for(self, samples: int) -> Self:
+        """Rollouts with these ones' start and noise, whatever those become, for at least that many samples."""
+        other, samples = copy.copy(self), padded(samples)
+        other.states, other._threads = aligned((*self.states.shape[:-1], samples)), Threads(1, samples)
+        return other
 
     def check(self, actions: Floats) -> None:
         _, steps, _, samples = self.states.shape

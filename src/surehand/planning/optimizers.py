@@ -36,6 +36,11 @@ class Result:
     elites: Values  # (steps, actions, elites) of the last iteration, the best first
     elite_costs: Values
 
+    @property
+    def gain(self) -> float:
+        """The cost by which the best sequence beats the first seed."""
+        return float(self.seed_costs[0]) - self.cost
+
 
 def coloured_basis(steps: int, exponent: float = NOISE_EXPONENT, waves: int = NOISE_WAVES) -> Array:
     """(steps, waves): times white noise, it gives unit-variance noise whose power falls with frequency."""
@@ -57,6 +62,7 @@ class Optimizer:
         seed: int = 0,
         device: str = "cpu",
         basis: Array | None = None,
+        least_elites: int = 2,
     ) -> None:
         """On "cpu" the arrays are NumPy's, and on any other device torch's.
 
@@ -64,7 +70,7 @@ class Optimizer:
         """
         self._update = {"cem": _refit, "mppi": _reweigh, "random": _keep}[method]
         self._iterations = iterations
-        self._elites = max(2, round(ELITE_SHARE * samples))
+        self._elites = max(least_elites, round(ELITE_SHARE * samples))
         self._kept = math.ceil(KEPT_SHARE * self._elites) if method == "cem" else 1
         draws = coloured_basis(steps) if basis is None else basis, samples, seed
         self._sampler = Sampler(*draws) if device == "cpu" else TorchSampler(*draws, device)

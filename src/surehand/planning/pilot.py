@@ -22,7 +22,7 @@ from surehand.scene.goals import Goal
 
 CAP_SHARE = 0.97  # of the gate's speed cap
 ARRIVAL_SHARE, ARRIVAL_DISTANCE, ARRIVAL_SPEED = 0.4, 2e-4, 0.03  # of the tolerances, rad and rad/s
-REST_SPEED = 0.01  # rad/s
+REST_SPEED, REST_SIGMAS = 0.01, 2.0  # rad/s, and standard deviations by which the estimate must be under that
 STALL_TIME, STALL_DISTANCE = 1.0, 0.002  # s and rad
 MAX_STALLS = 3
 LATE = "commands reach the driver too late for their ticks"
@@ -30,14 +30,16 @@ DETOUR_END = 0.01  # rad
 
 
 def at_rest(state: ArmState) -> bool:
-    return not (state.ramp.any() or state.applied.any()) and bool(np.abs(state.velocity).max() < REST_SPEED)
+    if state.ramp.any() or state.applied.any():
+        return False
+    return bool((np.abs(state.velocity) + REST_SIGMAS * np.sqrt(state.covariance[:, 1, 1])).max() < REST_SPEED)
 
 
 class Pilot:
     def __init__(self, space: FreeSpace, model: WorldModel, executor: Executor) -> None:
         self.search = Search(space, model)
         self.plan: Plan | None = None  # of the last tick, if it searched
-        self._deferred: Callable[[float], Plan] | None = None
+        self._deferred: Callable[..., Plan] | None = None
         self._arm, self._model, self._executor = space.arm, model, executor
 
     def steer(
@@ -45,7 +47,7 @@ class Pilot:
     ) -> Array:
         """The move's next action. It sets the move's `ending` when that is known.
 
-        While searches confirm the reference, a tick takes its command at once, and `catch_up` searches.
+        Until a search beats a trusted reference, a tick takes its command at once, and `catch_up` searches.
         """
         move.ticks += 1
         # A command that was lost on its way says nothing about the route.
@@ -65,7 +67,8 @@ class Pilot:
         space = space.but(hands_off=exploring)  # leave to touch a thing is no leave to swing into it
         sharpness = move.goal.sharpness if exploring else None
         commands, search = self.search.prepare(state, move.reference, space, cap, now, sharpness)
-        if self.plan and self.plan.confirms and move.reference.verified and not exploring:
+        unbeaten = self.plan.confirms if self.plan else not self._deferred
+        if unbeaten and self.search.trusts(move.reference, sharpness):
             self.plan, self._deferred = None, search
         else:
             self.plan, self._deferred = search(deadline), None
@@ -85,7 +88,7 @@ class Pilot:
     def catch_up(self, deadline: float) -> None:
         """Run the search that `steer` put off. If it beats the reference, the next tick waits for its own."""
         if search := self._deferred:
-            self.plan, self._deferred = search(deadline), None
+            self.plan, self._deferred = search(deadline, scouting=True), None
 
     def _is_exploring(self, move: Move) -> bool:
         left = self._arm.settings.ticks(move.goal.explore) - move.ticks

@@ -20,6 +20,7 @@ from surehand.planning.device import Device
 from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import Optimizer, Result
 from surehand.planning.references import Course, Reference
+from surehand.planning.scout import Scout
 from surehand.planning.spheres import SphereModel
 from surehand.safety.space import FreeSpace
 from surehand.settings import Search as SearchSettings
@@ -79,6 +80,8 @@ class Search:
             roll=model.roll,
             threads=search.threads if model.is_fused else 1,
         )
+        # A GPU takes as long over fewer samples.
+        self._scout = Scout(self._rollouts, settings.seed + 1) if settings.device == "cpu" else None
         self._weights = np.array([getattr(search.weights, term) for term in TERMS], np.float32)
         self._bonus = search.bonus
         self.forget()
@@ -86,6 +89,10 @@ class Search:
     def forget(self) -> None:
         """Drop the warm start."""
         self._previous = np.zeros((self._steps, JOINTS))
+
+    def trusts(self, reference: Reference, sharpness: float | None) -> bool:
+        """Whether the reference is verified and only the built-in terms count, so that samples seldom beat it."""
+        return reference.verified and sharpness is None and not self._custom_cost
 
     def plan(
         self, state: ArmState, reference: Reference, space: FreeSpace, speed_cap: Array, sharpness: float | None = None
@@ -101,9 +108,10 @@ class Search:
         speed_cap: Array,
         now: float,
         sharpness: float | None = None,
-    ) -> tuple[Array, Callable[[float], Plan]]:
+    ) -> tuple[Array, Callable[..., Plan]]:
         """The reference's own (steps, 7) commands from where the command in flight will leave the arm, and the search
-        from there. That runs when it is called, until a deadline on `time.monotonic`.
+        from there. That runs when it is called, until a deadline on `time.monotonic`. With `scouting=True` it
+        goes on to all its samples only if a few of them show promise.
 
         Given the `sharpness` of a preference for the reference, it minimises expected free energy, in nats.
         """
@@ -122,20 +130,21 @@ class Search:
         commands: Array,
         positions: Array,
         deadline: float,
+        scouting: bool = False,
     ) -> Plan:
         exploring, weights = sharpness is not None, self._weights
         terms: dict[str, Term] = {"custom": self._custom} if self._custom_cost else {}
         if sharpness is not None:
             weights, terms = self._free_energy(state, sharpness)
-        trusted = reference.verified and not exploring
-        objective = self._objective(start, reference.end, trusted, space, commands, positions, speed_cap, weights)
+        verified, trusted = reference.verified and not exploring, self.trusts(reference, sharpness)
+        objective = self._objective(start, reference.end, verified, space, commands, positions, speed_cap, weights)
         if exploring and isinstance(reference, Course):
             bounds, route = objective.problem.bounds, reference.route.points
             np.clip(bounds, route.min(axis=0) - LEASH, route.max(axis=0) + LEASH, out=bounds)
         warm_start = np.vstack([self._previous[1:], self._previous[-1:]])
         seeds = np.stack([commands, warm_start, np.zeros_like(commands)], axis=-1)
         width = EXPLORING_SPREAD * speed_cap if exploring else max(SPREAD_SHARE * np.abs(commands).max(), LEAST_SPREAD)
-        mean, promise = (commands, PROMISE) if trusted and not terms else (warm_start, -math.inf)
+        mean, promise = (commands, PROMISE) if trusted else (warm_start, -math.inf)
         spread = np.full_like(commands, width)
         built_in, put = self._device.cost(objective), self._device.put
 
@@ -143,14 +152,17 @@ class Search:
             total = built_in(batch)
             return sum((term(batch) for term in terms.values()), total)
 
-        result = self._optimizer.minimise(cost, put(mean), put(spread), put(seeds), deadline, promise)
+        around = put(mean), put(spread), put(seeds)
+        result = self._scout.look(objective, *around) if scouting and self._scout else None
+        if result is None or not result.gain < promise:  # or it is NaN
+            result = self._optimizer.minimise(cost, *around, deadline, promise)
         best = commands
         if not math.isfinite(result.cost):
             best = np.zeros_like(commands)
-        elif result.cost < float(result.seed_costs[0]) - LEAST_GAIN:
+        elif result.gain > LEAST_GAIN:
             best = on_host(result.best).astype(float)
         self._previous = best
-        return Plan(best, result.iterations, objective, terms, result, best is commands and trusted and not terms)
+        return Plan(best, result.iterations, objective, terms, result, best is commands and trusted)
 
     def _free_energy(self, state: ArmState, sharpness: float) -> tuple[Floats, dict[str, Term]]:
         """The built-in terms' weights in nats, and the further terms: minus each information gain."""

@@ -1,5 +1,7 @@
 """Runs every kernel of the planner once, so that none compiles inside a tick."""
 
+import math
+
 import numpy as np
 
 from surehand.kernels.envelope import hand_shares
@@ -21,9 +23,15 @@ from surehand.scene.goals import Goal
 
 
 def warm_search(search: Search, space: FreeSpace) -> None:
-    """On a GPU, every search records kernels of its own. It is left as new."""
+    """On a GPU, every search records kernels of its own, and a user's model may compile for each size of batch.
+
+    It is left as new.
+    """
     arm, here = space.arm, np.array(space.arm.settings.start)
-    search.plan(ArmState.at_rest(here), Timetable(np.array([here, here]), verified=True), space, arm.speed_cap())
+    stay = Timetable(np.array([here, here]), verified=True)
+    _, run = search.prepare(ArmState.at_rest(here), stay, space, arm.speed_cap(), 0.0)
+    run(math.inf)
+    run(math.inf, scouting=True)
     search.tune(arm.settings.planner)
 
 
