@@ -168,6 +168,7 @@ class Settings(Schema):
     commission: bool = Field(False, description="Move slowly inside wide margins, with no calibration.")
     device: Literal["cpu", "cuda"] = Field("cpu", description="Where the planner's search runs.")
     rate: Number = Field(50.0, ge=20, le=100, description="Ticks a second. Models are shipped for 50 and 100.")
+    priority: int = Field(10, ge=0, le=90, description="Lowest real-time priority of the live stages, or 0 for none.")
     speed: Number = Field(1.0, gt=0, le=1, description="Share of the velocity limits in use.")
     dynamics_factor: Number = Field(0.5, ge=0.05, le=1, description="Share of the acceleration limits in use.")
     dead_man: Number = Field(0.06, gt=0, le=0.15, description="How long the arm holds a command without the next, s.")

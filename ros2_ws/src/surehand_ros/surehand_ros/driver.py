@@ -21,9 +21,11 @@ from surehand.scene.world import World
 from surehand_ros import topics
 from surehand_ros.health import spread
 from surehand_ros.object_topics import TrackerOutput
+from surehand_ros.priority import Rank
 from surehand_ros.stage import Stage, run
 
 GATE = "safety_gate"
+PHYSICS_LEAD = 0.6  # of a tick, by which the simulator runs ahead; any sooner, three stages want the cores
 REHEARSAL_WAIT = 15.0  # s for a rehearsal arm that was started with this node
 
 
@@ -47,6 +49,8 @@ def open_backend(arm: Arm) -> Backend:
 
 
 class DriverNode(Stage):
+    rank = Rank.SAFETY
+
     def __init__(self) -> None:
         super().__init__("driver")
         self._driver = Driver(self.arm, open_backend(self.arm))
@@ -89,8 +93,6 @@ class DriverNode(Stage):
         self._driver.accept(command)
         if command.session == self._driver.session:
             self._round_trips.append(self._driver.backend.clock() - (command.tick - 1) * self.settings.period)
-        if self._run_to:  # the stages are idle now, and the next tick need not wait for the physics
-            self._run_to(self._next_tick * self.settings.period)
 
     def _on_recover(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self._intruders:
@@ -103,7 +105,12 @@ class DriverNode(Stage):
         if clock() >= self._next_tick * period:
             self.executor.spin_once(timeout_sec=0.0)  # a command may be waiting
             self._tick(max(self._next_tick, int(clock() / period)))
-        return min(self._next_tick * period - clock(), period)
+        due = self._next_tick * period
+        if self._run_to:  # so that the next tick need not wait for the physics, however late the command is
+            if clock() < due - PHYSICS_LEAD * period:
+                return due - PHYSICS_LEAD * period - clock()
+            self._run_to(due)
+        return min(due - clock(), period)
 
     def _tick(self, tick: int) -> None:
         began = time.monotonic()

@@ -1,5 +1,6 @@
 """A node's line in /diagnostics."""
 
+import os
 import statistics
 import time
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,7 @@ class Health:
             **latencies,
             "longest_collection_ms": f"{1000 * self.pauses.longest_collection:.2f}",
             "compilations": self.pauses.compilations,
+            "priority": os.sched_getparam(0).sched_priority,
             "missed_ticks": self.missed_ticks,
             "refused_inputs": self.refused_inputs,
             "fault": fault,

@@ -24,7 +24,7 @@ from surehand_ros.frames import Frames
 from surehand_ros.intents import intent_message
 from surehand_ros.planner_requests import Requests
 from surehand_ros.planner_streams import Streams
-from surehand_ros.priority import workers
+from surehand_ros.priority import Rank, workers
 from surehand_ros.requests import answering
 from surehand_ros.scene_messages import read_voxels
 from surehand_ros.stage import Stage, run
@@ -34,6 +34,8 @@ LIVE_ON_CPU = ("planner.samples", "planner.horizon")  # a GPU would compile and 
 
 
 class PlannerNode(Stage):
+    rank = Rank.PLANNER
+
     def __init__(self) -> None:
         super().__init__("planner")
         os.environ.setdefault("MKL_NUM_THREADS", "1")  # torch's, should a user's cost or model bring it
@@ -105,7 +107,8 @@ class PlannerNode(Stage):
         began = time.monotonic()
         allowed = self.settings.planner.deadline * self.settings.period
         self._publish(self._planner.propose(state, began, began + allowed))
-        self._planner.pilot.catch_up(time.monotonic() + allowed)
+        with self.priority.lowered(Rank.LATE_SEARCH):
+            self._planner.pilot.catch_up(time.monotonic() + allowed)
         self.health.served(state.session, state.tick, began)
 
     def status(self) -> tuple[str, dict[str, Any]]:

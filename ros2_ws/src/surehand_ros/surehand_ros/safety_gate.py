@@ -17,6 +17,7 @@ from surehand.safety.hand import GripMove, HandGoal
 from surehand.scene.tasks import load_scene
 from surehand_ros import topics
 from surehand_ros.kept_latch import KeptLatch
+from surehand_ros.priority import Rank
 from surehand_ros.requests import answering
 from surehand_ros.scene_service import SceneService
 from surehand_ros.stage import Stage, run
@@ -26,6 +27,8 @@ BLOCKING = (Reason.UNCALIBRATED, Reason.STALE_SCENE)
 
 
 class GateNode(Stage):
+    rank = Rank.SAFETY
+
     def __init__(self) -> None:
         super().__init__("safety_gate")
         self._gate = Gate(self.arm, load_scene(self.settings), load_calibration(self.settings))

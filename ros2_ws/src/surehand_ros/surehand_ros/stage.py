@@ -32,7 +32,7 @@ from surehand_ros.dds import without_shared_memory
 from surehand_ros.executor import EachTick, TickExecutor
 from surehand_ros.health import Health
 from surehand_ros.parameters import declare_settings
-from surehand_ros.priority import workers
+from surehand_ros.priority import Priority, Rank, workers
 from surehand_ros.requests import answering
 from surehand_ros.wire import message_type, to_message
 
@@ -41,6 +41,8 @@ SWITCH_INTERVAL = 0.0002  # s for which a worker thread may keep the tick waitin
 
 
 class Stage(Node):
+    rank: Rank | None = None  # None for a node that no tick waits for
+
     def __init__(self, name: str) -> None:
         super().__init__(name, allow_undeclared_parameters=True, automatically_declare_parameters_from_overrides=True)
         self.settings = declare_settings(self, self.is_live)
@@ -48,7 +50,7 @@ class Stage(Node):
         self.health = Health(self.get_fully_qualified_name(), self.arm.name, self.settings.rate)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", topics.PUBLISHED)
         self._waits: list[tuple[Callable[[], bool], Future]] = []
-        self.worker = workers()
+        self.priority, self.worker = Priority(self.settings.priority), workers()
         self.waiting = ReentrantCallbackGroup()  # for callbacks that await, which would hold up the default group
         self.chores = Chores(patience=2 * self.settings.period)
         self.chores.add(self._report, REPORT_PERIOD, time.monotonic())
@@ -144,7 +146,7 @@ class Stage(Node):
     def stamped(self, message: Any) -> Any:
         header = message.header
         header.frame_id = self.arm.base_frame
-        header.stamp.sec, header.stamp.nanosec = self.get_clock().now().seconds_nanoseconds()
+        header.stamp.sec, header.stamp.nanosec = divmod(self.get_clock().handle.get_now().nanoseconds, 10**9)
         return message
 
     async def until(self, condition: Callable[[], bool]) -> None:
@@ -190,6 +192,8 @@ def run(create: Callable[[], Stage]) -> int:
             sys.setswitchinterval(SWITCH_INTERVAL)
             inspect.getmodule(inspect.currentframe())  # indexes the modules, as rclpy's first log line would in a tick
             collect_briefly()
+            if node.rank is not None:  # only now, as start-up may compile for minutes
+                node.priority.take(node.rank)
             with node.health.pauses.watched():
                 while not ending:
                     node.spin_once()

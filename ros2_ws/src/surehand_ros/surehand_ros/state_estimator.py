@@ -9,10 +9,13 @@ from surehand.scene.layout import Layout
 from surehand_ros import topics
 from surehand_ros.cloud_input import CloudInput
 from surehand_ros.object_topics import ObjectInput
+from surehand_ros.priority import Rank
 from surehand_ros.stage import Stage, run
 
 
 class EstimatorNode(Stage):
+    rank = Rank.MODELS
+
     def __init__(self) -> None:
         super().__init__("state_estimator")
         self._estimator = Estimator(self.arm)

@@ -15,6 +15,7 @@ from surehand.models.forecaster import Forecaster
 from surehand.models.store import load_model, model_folder
 from surehand.runtime.swap import load_calibrated
 from surehand_ros import topics
+from surehand_ros.priority import Rank
 from surehand_ros.requests import answering, read_state, read_velocity
 from surehand_ros.stage import Stage, run
 from surehand_ros.wire import to_message
@@ -23,6 +24,8 @@ MAX_PREDICTED_STEPS = 250  # more would hold up a tick
 
 
 class WorldModelNode(Stage):
+    rank = Rank.MODELS
+
     def __init__(self) -> None:
         super().__init__("world_model")
         self._forecaster = Forecaster(self.arm, load_model(self.arm))
