@@ -15,6 +15,7 @@ from benchmarks.figures import Figure, figure
 from benchmarks.live import NODES, LiveStack
 from benchmarks.problems import clear_configuration
 from benchmarks.referee import Referee
+from surehand.errors import ErrorCode
 from surehand.paths import SHARE
 from surehand.robot.arm import Arm
 from surehand.runtime.lockstep import Lockstep
@@ -56,6 +57,8 @@ def moves(stack: LiveStack, options: Namespace) -> Iterator[bool]:
             stack.client.move_to(goal.position, goal.orientation)
         except SurehandError as error:
             print(f"  {error}")
+            if error.code == ErrorCode.STOPPED:  # or every later goal would be refused
+                stack.client.reset()
             yield False
         else:
             yield True
@@ -90,6 +93,7 @@ def _unwatched(options: Namespace, rate: int) -> Generator[Figure, None, int]:
         figure("the same with shared pages divided among their users", shared_out, "MB"),
         figure("memory growth after the first minute", memory[-1] - memory[int(SETTLED * len(memory))], "MB", "< 20"),
         figure("load", load, "cores"),
+        figure("lowest real-time priority of any node", min(reported("priority", *NODES))),
         figure("from a tick's start to its command, median", np.median(reported("round_trip_p50_ms", "driver")), "ms"),
         figure("the slowest of each second, median", np.median(reported("round_trip_max_ms", "driver")), "ms"),
         *(

@@ -124,7 +124,9 @@ def next_forecast(stack):
 @pytest.mark.parametrize("name", TAMPERINGS)
 def test_the_gate_fails_closed_on_a_bad_forecast(stack, name):
     tamper, reason = TAMPERINGS[name]
-    verdict, command = stack.gate.decide(tamper(next_forecast(stack)), stack.time)
+    sent = []
+    verdict, command = stack.gate.decide(tamper(next_forecast(stack)), stack.time, sent.append)
+    assert len(sent) == 1 and sent[0] is command and np.array_equal(command.velocity, verdict.action)
     assert (verdict.reason, command.velocity.any()) == (reason, reason == Reason.CLEAR)
 
 

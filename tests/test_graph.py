@@ -12,6 +12,7 @@ from geometry_msgs.msg import Point
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.duration import Duration
 from rclpy.parameter import Parameter
+from scheduling import may_take_priority
 from sensor_msgs.msg import JointState, PointCloud2
 from shape_msgs.msg import MeshTriangle
 from std_msgs.msg import String
@@ -275,6 +276,8 @@ def test_the_standard_topics_are_there(stack):
         {"rate_hz", "latency_p50_ms", "missed_ticks", "fault"} <= values.keys() for values in stack.diagnostics.values()
     )
     assert "bound_miss_rate" in stack.diagnostics["/safety_gate"]
+    priorities = [int(stack.diagnostics[f"/{node}"]["priority"]) for node in NODES]
+    assert priorities == ([13, 11, 12, 11, 13] if may_take_priority() else [0] * len(NODES))
 
 
 def test_a_second_publisher_of_commands_stops_the_arm(stack):

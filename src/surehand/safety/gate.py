@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from surehand.safety.score import is_moving, score
 from surehand.safety.soundness import is_sound, unsoundness
 from surehand.safety.space import ADMITTED, Finding
 from surehand.safety.trust import Trust
-from surehand.safety.tube import CLEAR, TubeCheck, warm_up
+from surehand.safety.tube import CLEAR, Tube, TubeCheck, warm_up
 from surehand.safety.watch import Watch
 from surehand.scene.obstacles import Scene
 
@@ -142,8 +143,13 @@ class Gate:
         """Take a calibration from commissioning, or raise an InputError."""
         self.trust.adopt(calibration, self._model, trial)
 
-    def decide(self, forecast: Forecast, now: float) -> tuple[Verdict, Command] | None:
-        """The verdict and the command for the next tick. None for a forecast of any state but the newest."""
+    def decide(
+        self, forecast: Forecast, now: float, send: Callable[[Command], None] = lambda command: None
+    ) -> tuple[Verdict, Command] | None:
+        """The verdict and the command for the next tick. None for a forecast of any state but the newest.
+
+        `send` gets the command as soon as it is settled, before the verdict's margin is measured.
+        """
         state, proposal = self.state, forecast.proposal
         if state is None or self._decided or (state.session, state.tick) != (proposal.session, proposal.tick):
             return None
@@ -152,13 +158,15 @@ class Gate:
         self.trust.follow(forecast.model)
         if not self.trust.flaw(forecast.model):
             self._adapt(forecast.past)
-        verdict = self._verdict(
-            state, self.latch or self._refusal(state, forecast, now) or self._judge(state, forecast), proposal.action
-        )
-        if moving := bool(verdict.action.any()):
+        refusal = self.latch or self._refusal(state, forecast, now)
+        finding, tube = (refusal, None) if refusal else self._judge(state, forecast)
+        action = proposal.action if finding.reason in ADMITTED else STOP
+        send(command := Command(state.session, state.tick + 1, action, state.applied, self.hand.grip))
+        verdict = self._verdict(state, self._with_margin(finding, tube) if tube else finding, proposal.action)
+        if moving := bool(action.any()):
             self._motion_time = now
         self.trust.count_tick(moving)
-        return verdict, Command(state.session, state.tick + 1, verdict.action, state.applied, self.hand.grip)
+        return verdict, command
 
     def _adapt(self, past: Prediction) -> None:
         window, trust = self._history.window, self.trust
@@ -187,15 +195,20 @@ class Gate:
             return _fault(Reason.LEFT_TUBE, "the arm left the tube that was admitted")
         return None
 
-    def _judge(self, state: ArmState, forecast: Forecast) -> Finding:
+    def _judge(self, state: ArmState, forecast: Forecast) -> tuple[Finding, Tube]:
         self.scene.space = self.scene.space.at(state, self.trust.commissioning, self._grip_under_way)
         check, action = TubeCheck(self.scene.space), forecast.proposal.action
         tube = check.build(state, action, forecast.future, self.trust.bound)
-        tightest = check.tightest(tube)
         # A stop is what a veto would command, so it is always admitted.
         finding = check.judge(tube, self.trust.speed_cap) if action.any() else CLEAR
         if finding.reason in ADMITTED:
             self._watch.admit(tube)
+        return finding, tube
+
+    def _with_margin(self, finding: Finding, tube: Tube) -> Finding:
+        """For the verdict: the tube's tightest limit, as the check stops at the first that is broken."""
+        tightest = TubeCheck(self.scene.space).tightest(tube)
+        if finding.reason in ADMITTED:
             return Finding(finding.reason, tightest.slack, finding.detail or tightest.detail)
         breaks_geometry = finding.reason not in (Reason.VELOCITY, Reason.ACCELERATION, Reason.TORQUE)
         return tightest if breaks_geometry and tightest.slack < finding.slack else finding

@@ -64,10 +64,8 @@ class GateNode(Stage):
 
     def _on_forecast(self, forecast: Forecast) -> None:
         began, self._waiting = time.monotonic(), forecast
-        if decision := self._gate.decide(forecast, began):
-            verdict, command = decision
-            self._waiting = None
-            self._command(command)
+        if decision := self._gate.decide(forecast, began, self._command):
+            verdict, self._waiting = decision[0], None
             self._scene.planner_revision = forecast.proposal.scene
             self.health.served(verdict.session, verdict.tick, began)
             self._announce(verdict)
