@@ -31,7 +31,7 @@ class Priority:
         if not self._lowest:
             return
         for thread in [int(task.name) for task in Path("/proc/self/task").iterdir()]:
-            with suppress(PermissionError, ProcessLookupError):
+            with suppress(OSError):  # not allowed, not supported, or the thread has ended
                 if os.sched_getscheduler(thread) == os.SCHED_OTHER and os.getpriority(os.PRIO_PROCESS, thread) <= 0:
                     os.sched_setscheduler(thread, os.SCHED_RR, os.sched_param(self._lowest + rank))
                     if thread == os.getpid():
