@@ -29,7 +29,7 @@ def test_giving_way_lowers_a_session_only_if_it_is_the_process_s_own(alone):
 def schedules(program):
     """What a program prints with `show()`: the calling thread's real-time priority, and whether it is nice."""
     prelude = """
-import os, resource, threading
+import os, resource
 from concurrent.futures import ThreadPoolExecutor
 from surehand_ros.priority import Priority, Rank, workers
 usual = os.nice(0)

@@ -7,12 +7,13 @@ from surehand.messages import JOINTS, Array, Intent
 from surehand.planning.arrays import on_host
 from surehand.planning.planner import Planner
 from surehand.planning.references import Course, Timetable
+from surehand.planning.scout import SHOWN_ROLLOUTS
 from surehand.planning.search import Plan
 from surehand.robot.arm import Arm
 from surehand.robot.tcp import tcp_numbers, tcp_path
 from surehand.scene.goals import Goal
 
-SHOWN_ROLLOUTS, ROUTE_POINTS = 8, 80
+ROUTE_POINTS = 80
 
 
 def intent_of(planner: Planner) -> Intent:

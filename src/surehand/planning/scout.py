@@ -7,7 +7,7 @@ from surehand.planning.objective import Objective, Rollouts
 from surehand.planning.optimizers import Optimizer, Result
 
 SAMPLE_SHARE = 0.25  # of the search's
-LEAST_ELITES = 8  # only the viewer uses them
+SHOWN_ROLLOUTS = 8  # elites that the viewer draws, which a scout keeps for it
 
 
 class Scout:
@@ -17,7 +17,7 @@ class Scout:
         _, steps, _, samples = rollouts.states.shape
         samples = padded(round(SAMPLE_SHARE * samples))
         self._rollouts = rollouts.with_room_for(samples)
-        self._optimizer = Optimizer("random", steps, samples, 1, seed, least_elites=LEAST_ELITES)
+        self._optimizer = Optimizer("random", steps, samples, 1, seed, least_elites=SHOWN_ROLLOUTS)
 
     def look(self, objective: Objective, mean: Floats, spread: Floats, seeds: Floats) -> Result:
         """As `Optimizer.minimise`, for an objective on the rollouts that the scout was made from."""
