@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -20,6 +21,7 @@ from surehand.scene.world import World
 from surehand.settings import READY, Settings
 from surehand_ros import topics
 from surehand_ros.client import Client, SurehandError, sphere
+from surehand_ros.stage import DELIVERY_TIME
 
 SWUNG = (2.5, *READY[1:])
 OURS = [sys.executable, "-m", "surehand", "launch", "sim"]
@@ -48,10 +50,12 @@ def test_ctrl_c_in_mid_move_ends_the_goal_and_leaves_no_process(command):
             ).get_result_async()
             client.wait(lambda: measurements and measurements[-1].applied.any())
             children = psutil.Process(launcher.pid).children(recursive=True)
+            interrupted = time.monotonic()
             os.killpg(launcher.pid, signal.SIGINT)
             client.wait(result.done)
         assert result.result().result.error_code == ErrorCode.STOPPED
         assert launcher.wait(PATIENCE) == 0
+        assert time.monotonic() - interrupted > DELIVERY_TIME
         assert len(children) >= 5 and not psutil.wait_procs(children, timeout=5)[1]
     finally:
         launcher.kill()

@@ -57,20 +57,22 @@ def test_every_thread_takes_the_priority_but_workers_and_those_with_their_own():
 @pytest.mark.parametrize(
     ("before", "lowest", "expected"),
     [
-        ("pass", 10, [10, 12]),
-        ("pass", 0, [0, 0]),
-        ("os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(40))", 10, [40, 40]),
-        ("resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0)); os.getuid() or os.setuid(65534)", 10, [0, 0]),
+        ("pass", 10, [10, 12, 0]),
+        ("pass", 0, [0, 0, 0]),
+        ("os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(40))", 10, [40, 40, 40]),
+        ("resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0)); os.getuid() or os.setuid(65534)", 10, [0, 0, 0]),
     ],
     ids=["allowed", "turned off", "chosen by the user", "not allowed"],
 )
-def test_a_priority_is_lowered_for_a_while_only_if_it_was_taken(before, lowest, expected):
+def test_a_priority_is_lowered_or_given_up_only_if_it_was_taken(before, lowest, expected):
     program = f"""
         {before}
         priority = Priority({lowest})
         priority.take(Rank.PLANNER)
         with priority.lowered(Rank.LATE_SEARCH):
             show()
+        show()
+        priority.give_up()
         show()
     """
     assert [priority for priority, _ in schedules(program)] == expected

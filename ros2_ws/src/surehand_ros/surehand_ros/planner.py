@@ -10,7 +10,7 @@ from rclpy.parameter import Parameter
 from surehand_msgs import msg
 from surehand_msgs.srv import LoadModel
 
-from surehand.errors import ErrorCode, InputError, Outcome
+from surehand.errors import InputError, Outcome
 from surehand.messages import DRAWING_PERIOD, ArmState, Proposal, Reason, Verdict
 from surehand.models.store import load_model
 from surehand.planning.intent import intent_of
@@ -114,10 +114,10 @@ class PlannerNode(Stage):
     def status(self) -> tuple[str, dict[str, Any]]:
         return "", {"source": self._planner.source, "moving": bool(self._planner.active)}
 
+    def end_goals(self, outcome: Outcome) -> None:
+        self._planner.end_all(outcome)
+
     def close(self) -> None:
-        self._planner.end_all(Outcome(ErrorCode.STOPPED, "the planner is shutting down"))
-        for _ in range(5):  # lets the results of the ended goals out
-            self.spin_once()
         self._guide_workers.shutdown(cancel_futures=True)
         if self._requests:
             self._requests.query_worker.shutdown(cancel_futures=True)

@@ -37,6 +37,12 @@ class Priority:
                     if thread == os.getpid():
                         self._taken = self._lowest + rank
 
+    def give_up(self) -> None:
+        """In the main thread. Python takes a while to end, and five of them in real time would hold every core."""
+        if self._taken:
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+            self._taken = 0
+
     @contextmanager
     def lowered(self, rank: Rank) -> Iterator[None]:
         """For a while, in the main thread."""

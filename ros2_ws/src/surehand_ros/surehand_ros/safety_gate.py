@@ -113,6 +113,9 @@ class GateNode(Stage):
         _with_fingers(result, move).held = move.held
         await self._scene.until_the_planner_has_it()
 
+    def end_goals(self, outcome: Outcome) -> None:
+        self._gate.hand.halt(outcome)
+
     def _on_adopt(self, request: AdoptCalibration.Request, response: AdoptCalibration.Response) -> Any:
         with answering(response):
             self._gate.adopt(Calibration.parse_json(request.calibration, "calibration"), request.trial)

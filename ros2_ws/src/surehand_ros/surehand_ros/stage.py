@@ -1,6 +1,7 @@
 """What the five nodes share: settings, typed topics, diagnostics, and a loop that ends cleanly."""
 
 import inspect
+import math
 import signal
 import sys
 import time
@@ -19,7 +20,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from surehand_msgs import msg
 
-from surehand.errors import BAD_INPUT, ErrorCode, InputError
+from surehand.errors import BAD_INPUT, ErrorCode, InputError, Outcome
 from surehand.recording.format import typestore
 from surehand.recording.records import from_message
 from surehand.robot.arm import Arm
@@ -37,6 +38,8 @@ from surehand_ros.requests import answering
 from surehand_ros.wire import message_type, to_message
 
 FEEDBACK_PERIOD, REPORT_PERIOD = 0.1, 1.0  # s
+# s that a node outlives its last result by. DDS drops one that a busy client hears after the node's farewell.
+DELIVERY_TIME = 1.0
 SWITCH_INTERVAL = 0.0002  # s for which a worker thread may keep the tick waiting for the interpreter
 
 
@@ -55,6 +58,7 @@ class Stage(Node):
         self.chores = Chores(patience=2 * self.settings.period)
         self.chores.add(self._report, REPORT_PERIOD, time.monotonic())
         self._progress: object = None
+        self._open_goals, self._answered = 0, -math.inf
 
     @staticmethod
     def is_live(parameter: str, settings: Settings) -> bool:
@@ -73,8 +77,20 @@ class Stage(Node):
         """Changes when the node has done its part of a tick, which is when it has most time to spare."""
         return self.health.newest
 
+    def end_goals(self, outcome: Outcome) -> None:
+        """Give each of the actions' moves its outcome."""
+
     def close(self) -> None:
-        """Called once the node has been told to end."""
+        """Called once the node has been told to end, and its goals have."""
+
+    def answer_goals(self) -> None:
+        """End the goals, and stay until their clients have had time to hear."""
+        deadline = time.monotonic() + DELIVERY_TIME
+        while self._open_goals and time.monotonic() < deadline:
+            self.end_goals(Outcome(ErrorCode.STOPPED, f"{self.get_name()} is shutting down"))
+            self.spin_once()
+        self.executor.spin_once(timeout_sec=0.0)  # rclpy sends a result in a task of its own
+        time.sleep(max(0.0, self._answered + DELIVERY_TIME - time.monotonic()))
 
     def publisher[Record](self, kind: type[Record], topic: str) -> Callable[[Record], None]:
         publisher = self.create_publisher(message_type(kind), topic, topics.PUBLISHED)
@@ -109,8 +125,12 @@ class Stage(Node):
         """Every goal is accepted, since only a result can say what was wrong with it. `execute` fills that in."""
 
         async def run_goal(handle: ServerGoalHandle) -> Any:
-            with answering(result := kind.Result()):
-                await execute(handle, result)
+            self._open_goals += 1
+            try:
+                with answering(result := kind.Result()):
+                    await execute(handle, result)
+            finally:
+                self._open_goals, self._answered = self._open_goals - 1, time.monotonic()
             {ErrorCode.SUCCESS: handle.succeed, ErrorCode.CANCELED: handle.canceled}.get(
                 result.error_code, handle.abort
             )()
@@ -197,8 +217,10 @@ def run(create: Callable[[], Stage]) -> int:
             with node.health.pauses.watched():
                 while not ending:
                     node.spin_once()
+            node.answer_goals()
         finally:
             node.close()
+            node.priority.give_up()
             node.worker.shutdown(cancel_futures=True)
         executor.shutdown()
         node.destroy_node()
