@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 
 USUAL_THRESHOLD = gc.get_threshold()[0]
 RARE_THRESHOLD = 200_000  # new objects between collections
@@ -10,7 +11,12 @@ RARE_THRESHOLD = 200_000  # new objects between collections
 def collect_rarely() -> None:
     """Call it before the imports: they make no garbage, and looking for some takes a third of their time."""
     gc.set_threshold(RARE_THRESHOLD)
-    atexit.register(gc.freeze)  # nor is there any point in looking on the way out
+    atexit.register(_leave_uncollected)
+
+
+def _leave_uncollected() -> None:
+    if "triton" not in sys.modules:  # torch's optimisers import it, and it prints what is left as leaks
+        gc.freeze()
 
 
 def collect_briefly() -> None:
