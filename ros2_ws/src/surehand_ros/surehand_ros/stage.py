@@ -86,7 +86,8 @@ class Stage(Node):
     def answer_goals(self) -> None:
         """End the goals, and stay until their clients have had time to hear."""
         deadline = time.monotonic() + DELIVERY_TIME
-        while self._open_goals and time.monotonic() < deadline:
+        halting = 3 * self.settings.period  # the fingers' halt travels with a tick's command
+        while (now := time.monotonic()) < deadline and (self._open_goals or now < self._answered + halting):
             self.end_goals(Outcome(ErrorCode.STOPPED, f"{self.get_name()} is shutting down"))
             self.spin_once()
         self.executor.spin_once(timeout_sec=0.0)  # rclpy sends a result in a task of its own
