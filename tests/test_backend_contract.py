@@ -98,6 +98,9 @@ def test_torque_includes_gravity(bench):
 def test_clock_starts_at_zero_and_runs_forward(bench):
     times = [bench.backend.clock() for _ in range(1000)]
     assert times[0] == pytest.approx(0, abs=1e-3)
+    for _ in range(3):  # a real arm's clock stands still while it waits for a state
+        bench.run(0.1, ZERO)
+        times.append(bench.backend.clock())
     assert times == sorted(times) and times[-1] > times[0]
 
 
