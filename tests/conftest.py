@@ -6,6 +6,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
 import pytest  # noqa: E402
+from filelock import FileLock  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -25,10 +26,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         is_live = item.path in whole or item.get_closest_marker("live")
         item.add_marker(pytest.mark.xdist_group("live" if is_live else "computing"))
+    # The live lane is the longer, so the other makes their model, and does so first.
+    items.sort(key=lambda item: not ("learned" in item.fixturenames and _computes(item)))
+
+
+def _computes(item):
+    return item.get_closest_marker("xdist_group").args == ("computing",)
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("xdist_group").args == ("computing",) and hasattr(item.config, "workerinput"):
+    if _computes(item) and hasattr(item.config, "workerinput"):
         os.nice(19)
 
 
@@ -56,15 +63,21 @@ def rig(shared_rig):
 
 
 @pytest.fixture(scope="session")
-def learned(tmp_path_factory):
-    """The model that the learning tutorial's first command makes of an arm that is 10 ms late. Its bag is beside it."""
+def learned(tmp_path_factory, worker_id):
+    """The model that the learning tutorial's first command makes of an arm that is 10 ms late. Its bag is beside it.
+
+    The lanes share it.
+    """
     from manual import LOOSE, shown
 
     from surehand.cli import main
 
-    folder = tmp_path_factory.mktemp("learned")
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "learned"
     places = ["--out", str(folder / "model"), "--set", f"record={folder / 'bags'}"]
-    assert main([*shown("learning.md", "learn"), "--seconds", "10", *LOOSE, *places]) == 0
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "model").exists():
+            assert main([*shown("learning.md", "learn"), "--seconds", "10", *LOOSE, *places]) == 0
     return folder / "model"
 
 
