@@ -27,7 +27,9 @@ endif
 .PHONY: setup demo test lint bench workspace packages matching-venv
 .NOTPARALLEL:
 
+# Where PYTHONDONTWRITEBYTECODE is set, as in many containers, each start would otherwise compile every module.
 setup: workspace
+	@$(BIN)/python -m compileall -q src benchmarks ros2_ws/src/surehand_ros/surehand_ros ros2_ws/install/surehand_msgs
 	@$(ACTIVATE) && $(BIN)/surehand warm
 
 demo: setup
