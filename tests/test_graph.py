@@ -16,6 +16,7 @@ from scheduling import may_take_priority
 from sensor_msgs.msg import JointState, PointCloud2
 from shape_msgs.msg import MeshTriangle
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 from surehand_msgs import msg
 from surehand_msgs.action import MoveTo
 from surehand_msgs.srv import Plan, Predict, UpdateScene
@@ -288,8 +289,7 @@ def test_a_second_publisher_of_commands_stops_the_arm(stack):
     with pytest.raises(SurehandError, match="a second publisher"):
         stack.client.reset()
     stack.client.node.destroy_publisher(intruder)
-    stack.client.sleep(0.5)
-    stack.client.reset()
+    assert any(stack.ticks(5) and stack.client.call(Trigger, "safety_gate/reset").success for _ in range(100))
     assert stack.stays_still()
 
 
